@@ -1,0 +1,80 @@
+"""The bounds of Xu and Zhu: Theorem 3, Corollary 4 and Remark 5."""
+
+import math
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral import limits
+from spectral.errors import InputError
+from spectral.modes import Modes
+from spectral.problem import Problem
+from spectral.schedule import Schedule
+from spectral.spectra import spectrum
+from spectral.sphere import Array
+
+_Q_PER_LAYER = math.sqrt(44) / 9
+
+
+class Theorem3(NamedTuple):
+    """At each step: the first term over ‖Δ_0‖, the best r, and R(Δ_0, r)/‖Δ_0‖."""
+
+    bound: Array
+    best_r: list[int]
+    residual: Array
+
+
+def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
+    """Minimise Π(1 - η_s λ_r) + R(Δ_0, r)/‖Δ_0‖ over r, counted with multiplicity."""
+    single = len(modes.counts)
+    order = np.argsort(-modes.eigenvalues, kind="stable")
+    outside = np.append(np.cumsum(modes.energies[order][::-1])[::-1][1:], 0)
+    order = order[: np.argmax(order >= single) or single]  # A pool's multiplicity is not kept.
+    residuals = np.sqrt(outside[: len(order)] / modes.energies.sum())
+    contraction = np.abs(schedule.contraction(modes.eigenvalues[order], steps))
+    # A step that overshoots can leave a larger eigenvalue's mode the slowest.
+    bounds = np.maximum.accumulate(contraction, axis=1) + residuals
+    best, ranks = bounds.argmin(axis=1), list(accumulate(modes.counts[i] for i in order))
+    return Theorem3(bounds.min(axis=1), [ranks[index] for index in best], residuals[best])
+
+
+def paper_rate(problem: Problem) -> float | None:
+    """Give Corollary 4's λ as the paper means it: Φ's eigenvalue at the polynomial's degree."""
+    if problem.on_data or (degree := problem.target.degree) is None:
+        return None
+    return float(spectrum(problem.whole_kernel, dim=problem.dim, max_degree=degree).eigenvalues[-1])
+
+
+def c2_constant(problem: Problem) -> float | None:
+    """Give c_2 = θL·e^q·√(1/(1-2q) + 1), q = √44·Lθ/9, where Theorem 3 applies.
+
+    That needs the steps θ/(t+1) with q < 1/2.
+    """
+    size = problem.lr * problem.architecture.depth
+    q = _Q_PER_LAYER * size
+    if problem.schedule != "inverse" or q >= 0.5:
+        return None
+    return size * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1)
+
+
+class Horizon(NamedTuple):
+    """A step constant θ, and the base-10 logarithm of the steps that it needs."""
+
+    theta: float
+    log10_steps: float
+
+
+def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
+    """Give Remark 5's recipe for an error ε = error·‖f*‖, with the paper's λ.
+
+    θ = 9ε/(8√44·(‖f*‖ + τ)·L), and T = (6‖f*‖/ε)^(1/θλ).
+    """
+    if limits.require_positive("error", error) >= 1:
+        raise InputError("error is a share of the starting error, so it must be below 1.")
+    rate = paper_rate(problem)
+    if rate is None:
+        raise InputError("Remark 5 is about polynomial targets.")
+    norm = math.sqrt(problem.target.energy)
+    theta = error * norm / (8 * _Q_PER_LAYER * (norm + problem.noise) * problem.architecture.depth)
+    return Horizon(theta, math.log10(6 / error) / (theta * rate) if rate else math.inf)

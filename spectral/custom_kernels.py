@@ -1,0 +1,135 @@
+"""Kernels that do not come from a network: the user's own, and the classical ones."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from spectral import limits
+from spectral.activations import LeakyRelu
+from spectral.arithmetic import Arithmetic, Floats, as_typed
+from spectral.conversion import describe, function_of
+from spectral.cosine import Cosine
+from spectral.errors import InputError
+from spectral.formula import Formula, apply, variable
+from spectral.kernels import Kernel
+from spectral.parser import parse, parse_call
+from spectral.structure import find_kinks, require_finite, support_of
+
+_T = variable("t")
+
+
+class FormulaKernel(Kernel):
+    """A formula in t."""
+
+    def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
+        require_finite(formula, "t")
+        self.formula, self.name, self.definite = formula, name, definite
+        self.support = support_of(formula)
+        self.cost = 1 + len(formula.nodes) // 16
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        return self.formula.evaluate({"t": cosine.value}, ops)
+
+    def kinks(self) -> list[arb]:
+        return find_kinks(self.formula, "t")
+
+
+class SampledKernel(Kernel):
+    """A function that can only be called on floats."""
+
+    sampled = True
+
+    def __init__(self, function: Callable[[float], float]) -> None:
+        self.function, self.name = np.vectorize(function, otypes=[float]), describe(function)
+        if not np.isfinite(self(np.linspace(-1, 1, 65))).all():
+            raise InputError(f"The kernel {self.name} is not finite on all of [-1, 1].")
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        if not isinstance(ops, Floats):
+            raise InputError(f"{self.name} can only be sampled in float64. Give it as a formula.")
+        return self.function(cosine.value)
+
+
+class _Laplace(Kernel):
+    definite = True
+    branch_offset = 0.0
+    decay_excess = 0
+
+    def __init__(self, scale: float) -> None:
+        self.scale, self.name = as_typed(scale), f"laplace({scale:g})"
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        distance = ops.call("sqrt", 2 * cosine.below_one)
+        return ops.call("exp", -distance / ops.number(self.scale))
+
+
+def laplace_kernel(scale: float = 1.0) -> Kernel:
+    """Build exp(-‖x - x'‖/scale)."""
+    return _Laplace(limits.require_positive("scale", scale))
+
+
+def gaussian_kernel(scale: float = 1.0) -> Kernel:
+    """Build exp(-‖x - x'‖²/scale)."""
+    scale = limits.require_positive("scale", scale)
+    return FormulaKernel(apply("exp", (2 * _T - 2) / scale), f"gaussian({scale:g})", definite=True)
+
+
+def polynomial_kernel(degree: int = 2, offset: float = 1.0) -> Kernel:
+    """Build (offset + t)^degree."""
+    degree = limits.require_integer("degree", degree, 0, limits.EXPONENT)
+    offset = limits.require_positive("offset", offset, or_zero=True)
+    base = _T + offset if offset else _T
+    return FormulaKernel(base**degree, f"polynomial({degree}, {offset:g})", definite=True)
+
+
+class _TwoLayer(Kernel):
+    name = "two_layer"
+    definite = True
+    branch_offset = 5 / 3
+    decay_excess = 0
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        both_active = LeakyRelu(Fraction(0)).dual(cosine.with_bias(3, 5), 1, ops).slope
+        return cosine.with_bias(3, 1).value * both_active
+
+
+def two_layer_kernel() -> Kernel:
+    """Build the kernel of the adversarial-training network, as a function of s = ⟨u, u'⟩.
+
+    Its inputs are x = (√3·u/2, 1/2), so `dim` is that of u. With t = ⟨x, x'⟩ = (3s + 1)/4,
+    the kernel is t·(π - arccos((1 + t)/2))/2π.
+    """
+    return _TwoLayer()
+
+
+def arc_cosine_kernel(order: int = 1) -> Kernel:
+    """Build κ0 = 1 - θ/π or κ1 = (sin θ + (π - θ) cos θ)/π, where t = cos θ."""
+    order = limits.require_integer("order", order, 0, 1)
+    text = ("1 - acos(t)/pi", "(sqrt(1 - t^2) + (pi - acos(t))*t)/pi")[order]
+    return FormulaKernel(parse(text), f"arc_cosine({order})", definite=True)
+
+
+_NAMED: dict[str, Callable[..., Kernel]] = {
+    "laplace": laplace_kernel,
+    "gaussian": gaussian_kernel,
+    "polynomial": polynomial_kernel,
+    "arc_cosine": arc_cosine_kernel,
+    "two_layer": two_layer_kernel,
+}
+
+
+def as_kernel(source: Any) -> Kernel:
+    """Read a formula in t, a name such as "laplace(0.5)", a SymPy expression or a function.
+
+    >>> float(as_kernel("(1 + t)^2")(0.5))
+    2.25
+    """
+    if isinstance(source, Kernel):
+        return source
+    if isinstance(source, str) and (call := parse_call(source, _NAMED)):
+        return _NAMED[call[0]](*call[1])
+    formula = function_of("t", source)
+    return SampledKernel(source) if formula is None else FormulaKernel(formula, describe(source))

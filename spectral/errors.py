@@ -1,0 +1,31 @@
+"""What the library raises when it cannot give a right answer."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """The request cannot be carried out, and the message says why."""
+
+
+class DivergenceError(InputError):
+    """The step size makes training blow up."""
+
+
+class AccuracyWarning(UserWarning):
+    """Some values have fewer correct digits than were asked for."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """Build the error for a misspelt name, with the nearest valid one."""
+    choices = list(choices)
+    nearest = get_close_matches(str(name), choices, n=1)
+    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
+    return InputError(f"Unknown {kind} {str(name)[:60]!r}. {hint}")
+
+
+def require_choice(kind: str, name: object, choices: Iterable[str]) -> None:
+    """Refuse a name that is not one of the choices."""
+    choices = list(choices)
+    if name not in choices:
+        raise unknown(kind, name, choices)

@@ -1,0 +1,107 @@
+"""Hermite coefficients of a smooth activation, by the trapezoid rule."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import lru_cache
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+
+from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Floats, Series, Symbols
+from spectral.errors import InputError
+from spectral.formula import Formula
+from spectral.sphere import Array
+from spectral.structure import support_of
+
+REACH = 13.0
+"""Past this many standard deviations, no Hermite coefficient changes in float64."""
+
+_MOST_FLOAT_TERMS = 2**16
+_MOST_BALL_ENTRIES = 6_000_000
+
+
+class TooManyTerms(InputError):
+    """The Hermite series converges too slowly for the precision that was asked for."""
+
+
+def hermite_energies(formula: Formula, variance: Any, ops: Arithmetic) -> list[Any]:
+    """Return a_n², where σ(√variance·z) = Σ a_n He_n(z)/√n!, up to the working precision."""
+    if isinstance(ops, Symbols):
+        raise InputError("This activation is handled numerically, so its kernel has no formula.")
+    in_floats = _float_energies(formula, float(variance))
+    if isinstance(ops, Floats):
+        return list(in_floats)
+    # With a pole off the axis, a_n falls as exp(-c√n), so the terms grow as the bits squared.
+    # A Taylor series needs its own orders, and the ones that a shift of centre brings down.
+    if isinstance(ops, Series):
+        needed = max(len(in_floats) * ((ctx.prec - 100) / 60) ** 2, 1.5 * ctx.cap)
+    else:
+        needed = len(in_floats) * (ctx.prec / 60) ** 2
+    terms = 2 ** math.ceil(math.log2(min(needed, 2 * max(support_of(formula)) + 4)))
+    reach = 2 * math.sqrt(ctx.prec * math.log(2)) + 1
+    # The step resolves He_n's oscillation, and σ's strip of analyticity as the floats found it.
+    frequency = math.sqrt(terms) + reach / 2 + math.sqrt(len(in_floats)) * ctx.prec / 45
+    half_count = 2 ** math.ceil(math.log2(reach * frequency / (2 * math.pi)))
+    if terms * half_count > _MOST_BALL_ENTRIES:
+        raise TooManyTerms("The activation's Hermite series is too long at this precision.")
+    nodes, even_rows, odd_rows = _ball_rule(terms, half_count, reach, ctx.prec)
+    scaled = nodes * BALLS.call("sqrt", variance)
+    right, left = (formula.evaluate({"x": side}, BALLS) for side in (scaled, -scaled))
+    even = (even_rows * arb_mat(len(nodes), 1, list(right + left))).entries()
+    odd = (odd_rows * arb_mat(len(nodes), 1, list(right - left))).entries()
+    zeros = support_of(formula).zeros(terms - 1)
+    coefficients = (a for pair in zip(even, odd, strict=True) for a in pair)
+    blur = arb(0, math.sqrt(in_floats.sum())) * arb(2) ** (12 - ctx.prec)
+    blurred = (arb(0) if zero else a + blur for a, zero in zip(coefficients, zeros, strict=True))
+    energies = [a * a for a in blurred]
+    last = max(n for n in range(terms) if not zeros[n])
+    energies[last] += arb(0, 1) * sum(
+        energies[-terms // 8 :]
+    )  # This stands for the terms left out.
+    return energies
+
+
+def _rule(half_count: int, step: Any, ops: Arithmetic) -> tuple[Array, Iterator[Array]]:
+    """Give the positive midpoint nodes, and for each n the weights times He_n/√n!."""
+    nodes = np.array([step * (2 * index + 1) / 2 for index in range(half_count)])
+
+    def rows() -> Iterator[Array]:
+        current = ops.call("exp", -nodes * nodes / 2) * (step / ops.call("sqrt", 2 * ops.pi))
+        previous, root = current * 0, ops.number(Fraction(0))
+        for n in count(1):
+            yield current
+            lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
+            # FLINT would divide a wide ball at low precision, so multiply instead.
+            previous, current = current, (nodes * current - previous * lower) * (1 / root)
+
+    return nodes, rows()
+
+
+@lru_cache(maxsize=4)
+def _ball_rule(terms: int, half_count: int, reach: float, bits: int) -> tuple[Array, Any, Any]:
+    nodes, rows = _rule(half_count, arb(reach) / half_count, BALLS)
+    table = [[entry.mid() for entry in row] for row in islice(rows, terms)]
+    return nodes, arb_mat(table[::2]), arb_mat(table[1::2])
+
+
+@lru_cache(maxsize=4096)
+def _float_energies(formula: Formula, variance: float) -> Array:
+    terms = 32
+    while terms <= _MOST_FLOAT_TERMS:
+        half_count = round(REACH * (math.sqrt(terms) + 2))
+        nodes, rows = _rule(half_count, REACH / half_count, FLOATS)
+        scaled = nodes * math.sqrt(variance)
+        right, left = (formula.evaluate({"x": side}, FLOATS) for side in (scaled, -scaled))
+        parts = right + left, right - left
+        energies = np.array([row @ parts[n % 2] for n, row in enumerate(islice(rows, terms))]) ** 2
+        slopes = np.arange(terms) * energies
+        if slopes[-terms // 4 :].sum() <= 1e-17 * slopes.sum():
+            return energies
+        terms *= 2
+    raise TooManyTerms(
+        f"The activation is too sharp at variance {variance:.3g} for its Hermite series to "
+        "converge. Lower weight_std or bias_std."
+    )

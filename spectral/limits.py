@@ -1,0 +1,81 @@
+"""The largest inputs that are accepted, and the checks that enforce them."""
+
+import math
+import os
+from numbers import Integral, Real
+
+from spectral.errors import InputError
+
+DIM = 100_000
+DEGREE = 20_000
+DEPTH = 1_000
+DIGITS = 1_000
+FORMULA_LENGTH = 100_000
+FORMULA_NESTING = 100
+EXPONENT = 10_000
+NUMBER_BITS = 10_000
+POLYNOMIAL_DEGREE = 100
+POLYNOMIAL_TERMS = 500_000
+SIGN_DEGREE = 20_000
+STEPS = 10**8
+WIDTH = 10**7
+BATCH_SIZE = 10**6
+RUNS = 100_000
+POINTS = 10**6
+CHECKPOINTS = 10_000
+SWEEP_CELLS = 100_000
+
+
+def require_integer(name: str, value: object, low: int, high: int) -> int:
+    """Return a whole number that lies in [low, high], or refuse it."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    if not low <= int(value) <= high:
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {int(value):,}.")
+    return int(value)
+
+
+def require_positive(name: str, value: object, *, or_zero: bool = False) -> float:
+    """Return a positive number of ordinary size, or refuse it."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}.")
+    number = float(value)
+    if number == 0 and or_zero:
+        return 0.0
+    if number <= 0:
+        raise InputError(f"{name} must be {'0 or more' if or_zero else 'above 0'}, not {number:g}.")
+    if not 1e-100 <= number <= 1e100:
+        raise InputError(f"{name} must be from 1e-100 to 1e100, not {number:g}.")
+    return number
+
+
+def require_dim(dim: object) -> int:
+    """Return a valid ambient dimension."""
+    return require_integer("dim", dim, 2, DIM)
+
+
+def available_memory() -> int:
+    """Count the bytes that this process can still take, under any address-space cap too."""
+    import psutil
+
+    available = psutil.virtual_memory().available
+    if psutil.LINUX:
+        process = psutil.Process()
+        cap, _ = process.rlimit(psutil.RLIMIT_AS)
+        if cap != psutil.RLIM_INFINITY:
+            available = min(available, cap - process.memory_info().vms)
+    return int(available)
+
+
+def require_memory(job: str, needed: float, available: int | None = None) -> None:
+    """Refuse a job that needs more bytes than are free."""
+    available = available_memory() if available is None else available
+    if needed > available:
+        raise InputError(
+            f"{job} needs {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free."
+        )
+
+
+def usable_cores() -> int:
+    """Count the cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

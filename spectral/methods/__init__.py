@@ -1,0 +1,1 @@
+"""Independent ways to compute the eigenvalues β_k = E[h(t) P_k(t)]."""

@@ -1,0 +1,58 @@
+"""Which method serves which kernel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from spectral.arithmetic import precision
+from spectral.errors import InputError, require_choice
+from spectral.methods.contour import contour
+from spectral.methods.estimate import Estimate, Request
+from spectral.methods.quadrature import quadrature
+from spectral.methods.sampled import sampled
+from spectral.methods.series import series
+from spectral.structure import is_polynomial
+
+METHODS = ("auto", "contour", "series", "quadrature")
+
+
+def estimate(request: Request, method: str) -> tuple[Estimate, str]:
+    """Run the suitable methods in turn, each up to the highest degree still short of digits."""
+    best, used = Estimate.nothing(request.max_degree), []
+    for name, run in _plan(request, method):
+        short = request.short(best)
+        if len(short):
+            improved = best.improved(run(replace(request, max_degree=int(short[-1]))))
+            used += [name] * bool((improved.log_errors < best.log_errors).any())
+            best = improved
+    return best, " and ".join(dict.fromkeys(used)) or "exact zeros"
+
+
+def _plan(request: Request, method: str) -> list[tuple[str, Callable[[Request], Estimate]]]:
+    require_choice("method", method, METHODS)
+    kernel = request.kernel
+    if kernel.sampled:
+        if method not in ("auto", "quadrature") or request.digits is not None:
+            raise InputError(f"{kernel} can only be sampled in float64. Give it as a formula.")
+        return [("float64 quadrature", sampled)]
+    has_cuts = kernel.branch_offset is not None and request.digits is None
+    if method == "contour" and not has_cuts:
+        raise InputError(
+            "The contour method works in float64, on the Laplace kernel and on networks with "
+            "relu, leaky_relu or abs. Use the method 'auto'."
+        )
+    named = {"contour": contour, "series": series, "quadrature": quadrature}
+    if method != "auto":
+        return [(method, named[method])]  # type: ignore[list-item]
+    fallback = ("quadrature", quadrature)
+    if has_cuts:
+        return [("contour", contour), fallback]
+    with precision(64):
+        if kernel.branch_offset is not None or kernel.kinks():
+            return [fallback]
+    # Quadrature is at its slowest on a Hermite series, so there the series is given more time.
+    plan = [("series", partial(series, patient=kernel.numerical)), fallback]
+    if kernel.cost > 2 and not kernel.numerical and not is_polynomial(kernel.support):
+        # Composing power series is slow, so a small table of a deep kernel is integrated.
+        return [("quadrature", partial(quadrature, budget=4e6)), *plan]
+    return plan

@@ -1,0 +1,86 @@
+"""What each method is asked for, and what it returns."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from flint import arb
+
+from spectral.kernels import Kernel
+from spectral.sphere import Array
+from spectral.wide import Wide
+
+EPS = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Eigenvalues up to a degree, to 12 digits in float64 or to `digits` in balls."""
+
+    kernel: Kernel
+    dim: int
+    max_degree: int
+    digits: int | None = None
+
+    @property
+    def log_tolerance(self) -> float:
+        """The log of the relative error allowed. Extra digits make sure of the last rounding."""
+        return math.log(5e-13) if self.digits is None else -(self.digits + 2) * math.log(10)
+
+    @property
+    def bits(self) -> int:
+        """The bits that the tolerance stands for."""
+        return math.ceil(-self.log_tolerance / math.log(2))
+
+    def short(self, estimate: Estimate) -> Array:
+        """List the degrees that are not yet accurate enough."""
+        good = estimate.log_relative_errors <= self.log_tolerance
+        return np.flatnonzero(~good & ~self.kernel.support.zeros(len(good) - 1))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Values by degree, the logs of their absolute errors, and any digits beyond float64."""
+
+    values: Wide
+    log_errors: Array
+    balls: Array
+
+    @classmethod
+    def of_floats(cls, values: Wide, log_errors: Array) -> Estimate:
+        """Hold a float64 result."""
+        log_errors = np.where(np.isnan(log_errors + values.mantissa), np.inf, log_errors)
+        return cls(values, log_errors, np.full(len(values), arb(0), dtype=object))
+
+    @classmethod
+    def of_balls(cls, balls: list[arb], log_errors: Array) -> Estimate:
+        """Hold a high-precision result."""
+        rounded = cls.of_floats(Wide.of_balls(balls), log_errors)
+        return cls(rounded.values, rounded.log_errors, np.array(balls, dtype=object))
+
+    @classmethod
+    def nothing(cls, max_degree: int) -> Estimate:
+        """Stand for a method that got nowhere."""
+        return cls.of_floats(Wide.of(np.zeros(max_degree + 1)), np.full(max_degree + 1, np.inf))
+
+    @property
+    def log_relative_errors(self) -> Array:
+        """The log of error over size, which is -inf where there is no error."""
+        with np.errstate(invalid="ignore"):
+            return np.where(
+                self.log_errors == -np.inf, -np.inf, self.log_errors - self.values.log()
+            )
+
+    def improved(self, other: Estimate) -> Estimate:
+        """Take each degree from whichever has the smaller error. The other may be shorter."""
+        better = np.flatnonzero(other.log_errors < self.log_errors[: len(other.values)])
+        log_errors, balls = self.log_errors.copy(), self.balls.copy()
+        log_errors[better], balls[better] = other.log_errors[better], other.balls[better]
+        return Estimate(self.values.overlaid(other.values, better), log_errors, balls)
+
+
+def log_distance(first: list[arb], second: list[arb]) -> Array:
+    """Return log|first - second| for midpoints."""
+    return Wide.of_balls(a.mid() - b.mid() for a, b in zip(first, second, strict=True)).log()

@@ -1,0 +1,114 @@
+"""The kernels of an infinitely wide network."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from spectral import limits
+from spectral.activations import LeakyRelu, Smooth
+from spectral.architecture import INITS, Architecture
+from spectral.arithmetic import Arithmetic, as_typed
+from spectral.cosine import Cosine
+from spectral.errors import InputError, require_choice
+from spectral.kernels import Kernel
+from spectral.structure import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
+
+
+class NetworkKernel(Kernel):
+    """Σ over the chosen layers l of Σ_l · Π_(j=l..L) s_w² E σ'(u_j)σ'(v_j).
+
+    Σ_l is the covariance of layer l's pre-activations, so the readout's term is the NNGP.
+    """
+
+    definite = True
+
+    def __init__(self, architecture: Architecture, layers: Iterable[int], name: str) -> None:
+        self.architecture, self.layers, self.name = architecture, frozenset(layers), name
+        self.cost = architecture.depth
+        self.numerical = isinstance(architecture.nonlinearity, Smooth)
+        self.support = self._find_support()
+        if isinstance(architecture.nonlinearity, LeakyRelu) and not is_polynomial(self.support):
+            self.branch_offset = (architecture.bias_std / architecture.weight_std) ** 2
+            self.decay_excess = 2 if self.layers == {architecture.depth + 1} else 0
+        with np.errstate(all="ignore"):
+            if not 1e-280 < self.trace < 1e280:
+                raise InputError(
+                    f"The kernel of this network ({architecture}) leaves float64's range. "
+                    "Bring weight_std nearer to the value that keeps the variance steady."
+                )
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        activation = self.architecture.nonlinearity
+        weight = ops.number(as_typed(self.architecture.weight_std) ** 2)
+        bias = ops.number(as_typed(self.architecture.bias_std) ** 2)
+        diagonal = Cosine.of(ops.number(Fraction(1)))
+        variance, covariance = weight + bias, cosine.value * weight + bias
+        cosine = cosine.with_bias(weight, bias)
+        total = 0
+        for layer in range(1, self.architecture.depth + 1):
+            dual = activation.dual(cosine, variance, ops)
+            total = (total + covariance if layer in self.layers else total) * dual.slope * weight
+            variance = activation.dual(diagonal, variance, ops).cross * weight + bias
+            covariance = dual.cross * weight + bias
+            cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
+        return total + covariance if self.architecture.depth + 1 in self.layers else total
+
+    def _find_support(self) -> Support:
+        """Run the recursion of `evaluate` on degrees instead of numbers."""
+        even, odd = self.architecture.nonlinearity.support
+
+        def compose(outer: Support, inner: Support) -> Support:
+            result = ZERO
+            for top, parity in zip(outer, (EVEN, ODD), strict=True):
+                if top > limits.POLYNOMIAL_DEGREE:
+                    pure = parity if inner.even == ABSENT else EVEN
+                    result = result.plus(pure if ABSENT in inner else Support())
+                elif top >= 0:
+                    power = CONSTANT
+                    for _ in range(int(top)):
+                        power = power.times(inner)
+                    result = result.plus(power)
+            return result
+
+        offset = CONSTANT if self.architecture.bias_std else ZERO
+        covariance, total = LINEAR.plus(offset), ZERO
+        for layer in range(1, self.architecture.depth + 1):
+            total = total.plus(covariance) if layer in self.layers else total
+            total = total.times(compose(Support(odd - 1, even - 1), covariance))
+            covariance = compose(Support(even, odd), covariance).plus(offset)
+        return total.plus(covariance) if self.architecture.depth + 1 in self.layers else total
+
+
+def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> Kernel:
+    """Build the neural tangent kernel Φ, or the part that the chosen layers contribute.
+
+    >>> float(ntk(Architecture(depth=4))(1.0))
+    0.25
+    """
+    trained = architecture.trained_layers
+    if layers is None:
+        return NetworkKernel(architecture, trained, f"NTK ({architecture})")
+    chosen = sorted({limits.require_integer("A layer", layer, 1, trained[-1]) for layer in layers})
+    if not chosen:
+        raise InputError("layers must name at least one layer.")
+    label = ", ".join(map(str, chosen))
+    return NetworkKernel(architecture, chosen, f"NTK of layer {label} ({architecture})")
+
+
+def nngp(architecture: Architecture) -> Kernel:
+    """Build the covariance of the network's output under independent weights."""
+    return NetworkKernel(architecture, [architecture.depth + 1], f"NNGP ({architecture})")
+
+
+def initial_kernel(architecture: Architecture, init: str) -> Kernel:
+    """Build the tangent kernel that an initialisation really has at step 0.
+
+    Under "symmetric" the two halves of the last hidden layer send opposite gradients down,
+    so the layers below it contribute nothing.
+    """
+    require_choice("init", init, INITS)
+    if init == "symmetric" and architecture.depth > 1:
+        return ntk(architecture, layers=architecture.trained_layers[architecture.depth - 1 :])
+    return ntk(architecture)

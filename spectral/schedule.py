@@ -1,0 +1,93 @@
+"""Step sizes through time, and what they do to one eigenvalue's mode."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import limits
+from spectral.arithmetic import FLOATS
+from spectral.conversion import function_of
+from spectral.errors import InputError, unknown
+from spectral.sphere import Array
+
+
+class Schedule:
+    """η_t = lr·shape(t) for t = 0, 1, ...
+
+    The shape is "constant", "inverse" for 1/(t+1), a formula in t, or a function of an array.
+    """
+
+    def __init__(self, lr: float, shape: Any) -> None:
+        self.lr, self.shape = lr, shape
+        self.is_constant = shape == "constant"
+        if isinstance(shape, str):
+            named = {"constant": "1", "inverse": "1/(t+1)"}
+            if shape.isidentifier() and shape not in (*named, "t"):
+                raise unknown("schedule", shape, [*named, "a formula in t"])
+            self._formula = function_of("t", named.get(shape, shape))
+        elif callable(shape):
+            self._formula = None
+        else:
+            raise InputError(
+                f"schedule must be a name, a formula in t or a function, not {shape!r}."
+            )
+
+    def rates(self, start: int, stop: int) -> Array:
+        """Give η_t for start <= t < stop."""
+        times = np.arange(start, stop, dtype=float)
+        with np.errstate(all="ignore"):
+            shape = (
+                self._formula.evaluate({"t": times}, FLOATS)
+                if self._formula is not None
+                else self.shape(times)
+            )
+            rates = self.lr * np.broadcast_to(shape, times.shape)
+        if (faulty := ~(np.isfinite(rates) & (rates >= 0))).any():
+            step = start + int(faulty.argmax())
+            raise InputError(f"The schedule gives a negative or infinite step size at t = {step}.")
+        return np.asarray(rates)
+
+    def elapsed(self, steps: ArrayLike) -> Array:
+        """Give Σ_(s<t) η_s at each of the increasing steps t."""
+        if self.is_constant:
+            return self.lr * np.asarray(steps, dtype=float)
+        return np.cumsum([sum(rates.sum() for rates in span) for span in self._spans(steps, 2**16)])
+
+    def contraction(self, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
+        """Give Π_(s<t) (1 - η_s λ), with a row for each step and a column for each λ."""
+        values = np.atleast_1d(np.asarray(eigenvalues, dtype=float))
+        with np.errstate(over="ignore"):
+            if self.is_constant:
+                return np.asarray((1 - self.lr * values) ** np.asarray(steps)[:, None])
+            product, rows = np.ones_like(values), []
+            for span in self._spans(steps, 1 + 2**16 // (1 + len(values))):
+                for rates in span:
+                    product = product * np.prod(1 - np.outer(values, rates), axis=1)
+                rows.append(product)
+        return np.array(rows)
+
+    def _spans(self, steps: ArrayLike, size: int) -> Iterator[Iterator[Array]]:
+        """For each step, yield the rates since the one before, in pieces."""
+        start = 0
+        for stop in np.asarray(steps).tolist():
+            yield (self.rates(low, min(low + size, stop)) for low in range(start, stop, size))
+            start = stop
+
+
+def checkpoint_steps(steps: int, checkpoints: Any = None) -> Array:
+    """Choose the steps to record: always 0 and the last.
+
+    The default is 1, 2 and 5 times powers of ten, and ten even strides. A count gives that many
+    even strides, and a list is used as it is.
+    """
+    if checkpoints is None:
+        rounded = np.outer(10 ** np.arange(19), [1, 2, 5]).ravel()
+        early = rounded[(rounded >= steps / 100) & (rounded <= steps / 4)]
+        checkpoints = [*early, *np.linspace(0, steps, 11).round().astype(int)]
+    elif np.ndim(checkpoints) == 0:
+        count = limits.require_integer("checkpoints", checkpoints, 1, limits.CHECKPOINTS)
+        checkpoints = np.linspace(0, steps, count + 1).round().astype(int)
+    chosen = [limits.require_integer("A checkpoint", step, 0, steps) for step in checkpoints]
+    return np.unique([0, *chosen, steps])

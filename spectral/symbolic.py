@@ -1,0 +1,124 @@
+"""Exact results, as SymPy expressions. SymPy is slow to import, so each function does it."""
+
+from functools import cache
+from typing import Any
+
+from spectral import limits
+from spectral.arithmetic import Symbols
+from spectral.cosine import Cosine
+from spectral.custom_kernels import as_kernel
+from spectral.errors import InputError
+from spectral.tables import Table
+
+_DEEPEST_FORMULA = 6
+_MOST_OPERATIONS = 50_000
+_HIGHEST_DEGREE = 1_000
+
+
+def kernel_formula(kernel: Any) -> Any:
+    """Give the kernel as an expression in the symbol t.
+
+    >>> kernel_formula("polynomial(2, 3)")
+    (t + 3)**2
+    """
+    import sympy
+
+    kernel = as_kernel(kernel)
+    if kernel.cost > _DEEPEST_FORMULA:
+        raise InputError(
+            f"A formula grows exponentially with depth. The limit is {_DEEPEST_FORMULA}."
+        )
+    return sympy.S(0) + kernel.evaluate(Cosine.of(sympy.Symbol("t")), Symbols())
+
+
+def taylor_coefficients(kernel: Any, *, max_order: int) -> list[Any]:
+    """Give the exact Taylor coefficients at t = 0.
+
+    >>> taylor_coefficients("arc_cosine(0)", max_order=3)
+    [1/2, 1/pi, 0, 1/(6*pi)]
+    """
+    import sympy
+
+    kernel, t = as_kernel(kernel), sympy.Symbol("t")
+    if any(abs(kink) < 1e-12 for kink in kernel.kinks()):
+        raise InputError("The kernel has a kink at t = 0, so it has no Taylor series there.")
+    derivative, coefficients = kernel_formula(kernel), []
+    for order in range(limits.require_integer("max_order", max_order, 0, _HIGHEST_DEGREE) + 1):
+        if order:
+            if sympy.count_ops(derivative) > _MOST_OPERATIONS:
+                raise InputError(f"The exact coefficients are too long from order {order}.")
+            derivative = derivative.diff(t) / order
+        coefficients.append(derivative.xreplace({t: sympy.S(0)}))
+    return coefficients
+
+
+def exact_eigenvalues(kernel: Any, *, max_degree: int, dim: Any = None) -> list[Any]:
+    """Give β_0 to β_max_degree exactly, in the symbol d unless `dim` is given.
+
+    This covers p(t) + q(t)·arccos t + r(t)·√(1-t²) for polynomials p, q and r.
+
+    >>> exact_eigenvalues("t^2", max_degree=2)
+    [1/d, 0, 2/(d*(d + 2))]
+    """
+    import sympy
+
+    max_degree = limits.require_integer("max_degree", max_degree, 0, _HIGHEST_DEGREE)
+    if not isinstance(dim, sympy.Symbol):
+        dim = sympy.Symbol("d") if dim is None else sympy.Integer(limits.require_dim(dim))
+    terms = _arc_cosine_terms(kernel)
+    half, gamma = sympy.Rational(1, 2), sympy.gamma
+
+    def ramp(order: int, k: int) -> Any:
+        """β_k of max(t, 0)^order."""
+        below = 2 ** (order + 1) * gamma(half * (order - k) + 1) * gamma(half * (order + k + dim))
+        return gamma(dim / 2) / below
+
+    @cache
+    def eigenvalue(power: int, base: tuple[int, int], k: int) -> Any:
+        if power == 0:
+            closed_forms = {(1, 0): 2 * ramp(0, k) ** 2, (0, 1): 2 * dim * ramp(1, k) ** 2}
+            return closed_forms.get(base, sympy.Integer(k == 0))
+        above = eigenvalue(power - 1, base, k + 1)
+        if k == 0:
+            return above
+        below = eigenvalue(power - 1, base, k - 1)
+        return sympy.factor((k * below + (k + dim - 2) * above) / (2 * k + dim - 2))
+
+    sums = [
+        sum(c * eigenvalue(n, (i, j), k) for (n, i, j), c in terms) for k in range(max_degree + 1)
+    ]
+    return [sympy.factor(sympy.expand_func(value)) for value in sums]
+
+
+def _arc_cosine_terms(kernel: Any) -> list[Any]:
+    """Write the kernel as a polynomial in t, κ0 and κ1 that is linear in the last two."""
+    import sympy
+
+    kernel = as_kernel(kernel)
+    refusal = InputError(
+        f"No exact eigenvalues are known for {kernel}. They are for polynomials up to degree "
+        f"{limits.POLYNOMIAL_DEGREE}, arc-cosine kernels, and depth 1 with relu, leaky_relu or "
+        "abs and no bias."
+    )
+    if kernel.cost > 1 and kernel.decay_excess is not None:
+        raise refusal
+    t, step, ramp = sympy.symbols("t kappa0 kappa1")
+    replacements = {
+        sympy.acos(t): sympy.pi * (1 - step),
+        sympy.asin(t): sympy.pi * (step - sympy.Rational(1, 2)),
+        sympy.sqrt(1 - t**2): sympy.pi * (ramp - t * step),
+    }
+    formula = kernel_formula(kernel).xreplace(replacements)
+    if not formula.is_polynomial(t, step, ramp):
+        raise refusal
+    terms = sympy.Poly(formula, t, step, ramp).terms()
+    if any(i + j > 1 or n > limits.POLYNOMIAL_DEGREE for (n, i, j), _ in terms):
+        raise refusal
+    return list(terms)
+
+
+def exact_table(kernel: Any, *, max_degree: int, dim: Any = None) -> Table:
+    """Lay out `exact_eigenvalues`."""
+    values = exact_eigenvalues(kernel, max_degree=max_degree, dim=dim)
+    columns = {"degree": range(len(values)), "eigenvalue": map(str, values)}
+    return Table.of(columns, f"{as_kernel(kernel)}, dim {dim or 'd'}: eigenvalue = E[h(t) P_k(t)].")

@@ -1,0 +1,103 @@
+"""Build a target from a name, a formula or a function."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from spectral import limits
+from spectral.arithmetic import FLOATS
+from spectral.conversion import describe, is_sympy, to_formula
+from spectral.errors import InputError
+from spectral.estimated import FunctionTarget
+from spectral.formula import Formula
+from spectral.parser import parse_call
+from spectral.polynomials import expand
+from spectral.sphere import Array, multiplicity, sample_sphere
+from spectral.targets import PolynomialTarget, QuadraticTarget, RandomLabels, Target
+from spectral.zonal import TeacherTarget, ZonalTarget
+
+Rng = np.random.Generator
+
+
+def _zonal(*coefficients: Any, dim: int, rng: Rng, name: str) -> Target:
+    row = np.array([coefficients or (0,)], dtype=float)
+    return ZonalTarget(sample_sphere(1, dim=dim, rng=rng), row, name)
+
+
+def _harmonic(degree: int, *, dim: int, rng: Rng, name: str) -> Target:
+    count = multiplicity(limits.require_integer("degree", degree, 0, limits.DEGREE), dim=dim)
+    if count > 1e300:
+        raise InputError(f"A harmonic of degree {degree} at dim {dim} leaves float64's range.")
+    return _zonal(*[0] * degree, math.sqrt(count), dim=dim, rng=rng, name=name)
+
+
+def _linear(*, dim: int, rng: Rng, name: str) -> Target:
+    return _harmonic(1, dim=dim, rng=rng, name=name)
+
+
+def _quadratic(*, dim: int, rng: Rng, name: str) -> Target:
+    limits.require_memory("A dense quadratic target", 48 * dim**2)
+    matrix, vector = rng.standard_normal((dim, dim)), rng.standard_normal(dim)
+    norm = math.sqrt(QuadraticTarget(matrix, vector, name).energy)
+    return QuadraticTarget(matrix / norm, vector / norm, name)
+
+
+def _teacher(*, dim: int, rng: Rng, name: str) -> Target:
+    return TeacherTarget(rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3))
+
+
+def _random_labels(*, dim: int, rng: Rng, name: str) -> Target:
+    return RandomLabels(dim)
+
+
+_NAMED: dict[str, Callable[..., Target]] = {
+    "linear": _linear,
+    "quadratic": _quadratic,
+    "harmonic": _harmonic,
+    "zonal": _zonal,
+    "teacher": _teacher,
+    "random_labels": _random_labels,
+}
+
+
+def as_target(source: Any, *, dim: int, seed: int = 0) -> Target:
+    """Read a formula in x1, x2, ..., a SymPy expression, a function of points, or a name.
+
+    The names are linear, quadratic and harmonic(k), each of norm 1; zonal(c0, c1, ...);
+    teacher; and random_labels. The seed draws their parameters.
+
+    >>> as_target("x1^2", dim=5).energies
+    {0: Fraction(1, 25), 2: Fraction(8, 175)}
+    """
+    dim, seed = limits.require_dim(dim), limits.require_integer("seed", seed, 0, 2**63)
+    if isinstance(source, Target):
+        if source.dim != dim:
+            raise InputError(f"The target lives in dim {source.dim}, not {dim}.")
+        return source
+    if isinstance(source, str) and (call := parse_call(source, _NAMED)):
+        return _NAMED[call[0]](*call[1], dim=dim, rng=np.random.default_rng(seed), name=source)
+    if callable(source) and not is_sympy(source):
+        return FunctionTarget(source, dim, describe(source), seed)
+    formula = to_formula(source)
+    for name in sorted(formula.variables):
+        if not re.fullmatch(r"x[1-9]\d*", name) or int(name[1:]) > dim:
+            raise InputError(
+                f"The target uses {name}, but at dim {dim} the variables are x1 to x{dim}."
+            )
+    if (polynomial := expand(formula)) is not None:
+        return PolynomialTarget(polynomial, dim, describe(source))
+    return FunctionTarget(_OnPoints(formula), dim, describe(source), seed)
+
+
+class _OnPoints:
+    """A formula in x1, x2, ... as a function of points."""
+
+    def __init__(self, formula: Formula) -> None:
+        self.formula = formula
+
+    def __call__(self, points: Array) -> Array:
+        columns = {name: points[:, int(name[1:]) - 1] for name in self.formula.variables}
+        return np.asarray(self.formula.evaluate(columns, FLOATS))

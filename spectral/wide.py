@@ -1,0 +1,99 @@
+"""Arrays with float64's precision and no limit on the exponent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from spectral.sphere import Array
+
+
+def decimal_context(digits: int) -> Context:
+    """Make a decimal context that never overflows."""
+    return Context(prec=digits, Emax=MAX_EMAX, Emin=MIN_EMIN, traps=[])
+
+
+def to_decimal(mantissa: int | float, exponent: int, digits: int = 30) -> Decimal:
+    """Return mantissa·2^exponent."""
+    context = decimal_context(digits)
+    return context.multiply(Decimal(mantissa), context.power(2, exponent))
+
+
+def split_ball(ball: arb) -> tuple[int, int]:
+    """Return the integers m and e of a ball's midpoint m·2^e."""
+    mantissa, exponent = ball.mid().man_exp()
+    return int(mantissa), int(exponent)
+
+
+@dataclass(frozen=True)
+class Wide:
+    """mantissa·2^exponent, with each mantissa 0 or of size 1/2 to 1."""
+
+    mantissa: Array
+    exponent: Array
+
+    @classmethod
+    def of(cls, values: Any, exponent: Any = 0) -> Wide:
+        """Return values·2^exponent."""
+        mantissa, shift = np.frexp(np.asarray(values, dtype=float))
+        return cls(mantissa, shift.astype(np.int64) + exponent)
+
+    @classmethod
+    def of_balls(cls, balls: Iterable[arb]) -> Wide:
+        """Round the midpoints of balls."""
+        mantissas, exponents = [], []
+        for ball in balls:
+            mantissa, exponent = split_ball(ball) if ball.mid().is_finite() else (None, 0)
+            excess = max(0, (mantissa or 0).bit_length() - 64)
+            mantissas.append(math.nan if mantissa is None else float(mantissa >> excess))
+            exponents.append(exponent + excess)
+        return cls.of(mantissas, np.array(exponents, dtype=np.int64))
+
+    @classmethod
+    def running_product(cls, factors: Array) -> Wide:
+        """Return the cumulative product."""
+        mantissa, shift = np.frexp(factors)
+        exponent = np.cumsum(shift, dtype=np.int64)
+        carried, carried_shift = 1.0, 0
+        for start in range(0, len(factors), 512):  # 512 mantissas cannot underflow.
+            block = slice(start, start + 512)
+            mantissa[block] = carried * np.cumprod(mantissa[block])
+            exponent[block] += carried_shift
+            carried, extra = math.frexp(mantissa[block][-1])
+            carried_shift += extra
+        return cls.of(mantissa, exponent)
+
+    def __len__(self) -> int:
+        return len(self.mantissa)
+
+    def __getitem__(self, index: Any) -> Wide:
+        return Wide(self.mantissa[index], self.exponent[index])
+
+    def __mul__(self, other: Wide) -> Wide:
+        return Wide.of(self.mantissa * other.mantissa, self.exponent + other.exponent)
+
+    def floats(self) -> Array:
+        """Round to float64, where very small values become 0."""
+        with np.errstate(over="ignore"):
+            return np.asarray(np.ldexp(self.mantissa, self.exponent))
+
+    def log(self) -> Array:
+        """Return the natural logarithm of the absolute value."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(np.abs(self.mantissa)) + self.exponent * math.log(2))
+
+    def decimals(self) -> list[Decimal]:
+        """Convert to decimals."""
+        return list(map(to_decimal, self.mantissa.tolist(), self.exponent.tolist()))
+
+    def overlaid(self, other: Wide, indices: Array) -> Wide:
+        """Take the entries at these indices from another array."""
+        mantissa, exponent = self.mantissa.copy(), self.exponent.copy()
+        mantissa[indices], exponent[indices] = other.mantissa[indices], other.exponent[indices]
+        return Wide(mantissa, exponent)
