@@ -1,0 +1,86 @@
+"""Draw a network's starting weights."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from network.model import Network
+from spectral import Architecture, InputError, limits
+from spectral.architecture import INITS
+from spectral.errors import require_choice
+from spectral.sphere import Array
+
+DTYPES = ("float32", "float64")
+_LINE = 64
+"""Bytes in a cache line, and in the widest vector register."""
+
+
+def weights_shape(
+    architecture: Architecture, dim: int, width: int, init: str
+) -> tuple[int, int, int]:
+    """Give one run's copies, rows and padded width."""
+    require_choice("init", init, INITS)
+    if limits.require_integer("width", width, 1, limits.WIDTH) % 2 and init == "symmetric":
+        raise InputError(
+            f"The symmetric initialisation pairs the last layer's units, so width must be even, not {width}."
+        )
+    padded = 16 * math.ceil(width / 16)
+    padded += 16 * (padded % 512 == 0)  # Otherwise every row would fall in the same cache sets.
+    return 1 + (init == "mirrored"), dim + 1 + (architecture.depth - 1) * (width + 1), padded
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: str | np.dtype) -> Array:
+    """Allocate an array that starts on a cache line."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _LINE, dtype=np.uint8)
+    return raw[-raw.ctypes.data % _LINE :][:size].view(dtype).reshape(shape)
+
+
+def initialise(
+    architecture: Architecture,
+    *,
+    dim: int,
+    width: int,
+    init: str = "symmetric",
+    seed: int | Sequence[np.random.Generator] = 0,
+    dtype: str = "float32",
+    device: str = "cpu",
+) -> Network:
+    """Draw one run from a seed, or one run from each generator. Both dtypes get the same draw.
+
+    >>> network = initialise(Architecture(), dim=3, width=10, init="mirrored")
+    >>> float(network([[0.0, 0.6, 0.8]]))
+    0.0
+    """
+    require_choice("dtype", dtype, DTYPES)
+    generators = seed if isinstance(seed, Sequence) else [np.random.default_rng(seed)]
+    copies, rows, padded = weights_shape(architecture, limits.require_dim(dim), width, init)
+    shape = (len(generators) * copies, rows, padded)
+    if device == "cpu":
+        limits.require_memory("This network", math.prod(shape) * np.dtype(dtype).itemsize)
+        weights = torch.from_numpy(aligned_zeros(shape, dtype))
+    else:
+        weights = torch.zeros(shape, dtype=getattr(torch, dtype), device=device)
+    network = Network(
+        architecture, dim, width, copies, weights, weights.new_zeros(shape[0], width + 1)
+    )
+    for index, rng in enumerate(generators):
+        _draw(network.run(index), init, rng)
+    return network
+
+
+def _draw(network: Network, init: str, rng: np.random.Generator) -> None:
+    width, half, readout = network.width, network.width // 2, network.readout[0]
+    for block in network.weights[0, :, :width].split(max(1, 2**16 // width)):
+        block.copy_(torch.from_numpy(rng.standard_normal(block.shape, dtype=np.float32)))
+    readout.copy_(torch.from_numpy(rng.standard_normal(width + 1, dtype=np.float32)))
+    if not network.architecture.train_readout:
+        readout[:width] = torch.where(readout[:width] < 0, -1.0, 1.0)
+    if init == "symmetric":
+        for block in network.matrix(network.architecture.depth)[0].split(64):
+            block[:, half:] = block[:, :half].clone()
+        readout[half:width], readout[width] = -readout[:half], 0
+    if init == "mirrored":
+        network.weights[1], network.readout[1] = network.weights[0], readout

@@ -1,0 +1,124 @@
+"""Measurements of the error that are taken at each checkpoint."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from network.model import Network
+from network.simulation import Simulation
+from spectral import InputError, Problem, limits
+from spectral.sphere import Array, gegenbauer_sequence, multiplicities
+
+Meter = Callable[[], dict[str, Array]]
+_MOST_DEGREES = 12
+
+
+class Probe(ABC):
+    """Says what to record."""
+
+    @abstractmethod
+    def attach(
+        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
+    ) -> Meter:
+        """Take note of one run at step 0, and give a function that reads it from then on."""
+
+    def bytes(self, problem: Problem, simulation: Simulation) -> float:
+        """Give the memory that one run's meter needs."""
+        return 0
+
+
+def measured_degrees(problem: Problem) -> list[int]:
+    """List the target's main degrees, if their parts are known as functions."""
+    if problem.on_data:
+        return []
+    energies = problem.target.energies
+    largest = sorted(energies, key=lambda degree: -energies[degree])[:_MOST_DEGREES]
+    degrees = [
+        degree for degree in sorted(largest) if energies[degree] > 1e-6 * problem.target.energy
+    ]
+    return list(problem.target.components(np.eye(1, problem.dim), degrees))
+
+
+def _outputs(network: Network, points: Array) -> Array:
+    return network(points).double().cpu().numpy()
+
+
+def _unit_parts(problem: Problem, points: Array) -> tuple[Array, Array]:
+    """Give the target's main parts, scaled to norm 1, in columns, and their norms."""
+    degrees = measured_degrees(problem)
+    if not degrees:
+        return np.zeros((len(points), 0)), np.zeros(0)
+    norms = np.sqrt([float(problem.target.energies[degree]) for degree in degrees])
+    return np.column_stack(list(problem.target.components(points, degrees).values())) / norms, norms
+
+
+class ErrorProbe(Probe):
+    """Records `squared_error`, and the share of each of `measured_degrees` that is `learned`.
+
+    Each run has its own test points, or the whole data set. At infinite width the mean change in
+    the output lies in the span of the target's parts, so regressing on them has no bias.
+    """
+
+    def attach(
+        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
+    ) -> Meter:
+        target = problem.target
+        points, labels = (
+            target.labelled() if problem.on_data else target.draw(simulation.test_points, rng)
+        )
+        parts, norms = _unit_parts(problem, points)
+        regression = np.linalg.pinv(parts) / norms[:, None]
+        first: list[Array] = []
+
+        def read() -> dict[str, Array]:
+            outputs = _outputs(network, points)
+            if not first:
+                first.append(outputs)
+            return {
+                "squared_error": np.mean((labels - outputs) ** 2),
+                "learned": regression @ (outputs - first[0]),
+            }
+
+        return read
+
+
+@dataclass(frozen=True)
+class DegreeProbe(Probe):
+    """Records `degree_energy`: the error's mean square in each degree up to `max_degree`.
+
+    What lies along the target's own parts is found by regression. For the rest r, degree k holds
+    N_k·E[r(x) r(x') P_k(⟨x, x'⟩)], estimated over pairs of distinct test points.
+    """
+
+    max_degree: int = 4
+
+    def bytes(self, problem: Problem, simulation: Simulation) -> float:
+        return 8 * (self.max_degree + 6) * simulation.test_points**2
+
+    def attach(
+        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
+    ) -> Meter:
+        if problem.on_data:
+            raise InputError("The error splits by degree on the sphere, not on a data set.")
+        top = limits.require_integer("max_degree", self.max_degree, 0, 30)
+        points, _ = problem.target.draw(simulation.test_points, rng)
+        values, size = problem.target(points), len(points)
+        parts, _ = _unit_parts(problem, points)
+        regression = np.linalg.pinv(parts)
+        degrees = np.equal.outer(np.arange(top + 1), measured_degrees(problem))
+        overlaps = np.array(
+            list(islice(gegenbauer_sequence(points @ points.T, dim=problem.dim), top + 1))
+        )
+        overlaps[:, np.arange(size), np.arange(size)] = 0
+        weights = np.array(multiplicities(top, dim=problem.dim), dtype=float) / (size * (size - 1))
+
+        def read() -> dict[str, Array]:
+            errors = values - _outputs(network, points)
+            amplitudes = regression @ errors
+            rest = errors - parts @ amplitudes
+            return {"degree_energy": degrees @ amplitudes**2 + weights * (overlaps @ rest @ rest)}
+
+        return read

@@ -1,0 +1,180 @@
+"""The one training loop. It owns sampling, schedule, seeds and recording."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from network.initialisation import initialise
+from network.probes import ErrorProbe, Probe
+from network.simulation import Plan, Simulation, batch_size, make_plan
+from spectral import DivergenceError, Problem
+from spectral.predictions import require_stable
+from spectral.schedule import checkpoint_steps
+from spectral.sphere import Array
+
+_WEIGHTS, _SAMPLES, _PROBES = range(3)
+_SLICE_WORK = 4e9
+"""Multiplications between two looks at the progress bar and at Ctrl-C."""
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What the probes recorded. Each array has shape (runs, checkpoints, ...)."""
+
+    problem: Problem
+    simulation: Simulation
+    dtype: str
+    device: str
+    steps: Array
+    records: dict[str, Array]
+
+
+def train(
+    problem: Problem,
+    simulation: Simulation | None = None,
+    *,
+    probes: Sequence[Probe] = (),
+    progress: bool = True,
+) -> Runs:
+    """Train independent networks by SGD, and record their error and any further probes."""
+    simulation = simulation or Simulation()
+    probes = [ErrorProbe(), *probes]
+    plan = make_plan(
+        problem, simulation, extra_bytes=sum(p.bytes(problem, simulation) for p in probes)
+    )
+    require_stable(problem)
+    steps = checkpoint_steps(problem.steps, simulation.checkpoints)
+    groups = [
+        range(simulation.runs)[i : i + plan.group] for i in range(0, simulation.runs, plan.group)
+    ]
+    cancelled = threading.Event()
+    bar = tqdm(
+        total=simulation.runs * problem.steps, desc=f"Training ({problem.init})", unit="step",
+        unit_scale=True, delay=1, leave=False, disable=not progress,
+    )  # fmt: skip
+
+    def report(done: int) -> None:
+        if cancelled.is_set():
+            raise InterruptedError
+        bar.update(done)
+
+    def work(group: range) -> list[dict[str, Array]]:
+        report(0)
+        return _train_group(problem, simulation, plan, group, steps, probes, report)
+
+    with bar, _single_threaded_workers(plan.workers) as pool:
+        try:
+            records = [record for group in pool.map(work, groups) for record in group]
+        finally:
+            cancelled.set()
+    return Runs(problem, simulation, plan.dtype, plan.device, steps, _stack(records))
+
+
+@contextmanager
+def _single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Keep each run's arithmetic on one thread, so that its rounding never depends on the cores."""
+    threads = torch.get_num_threads()
+    try:
+        with (
+            threadpool_limits(1),
+            ThreadPoolExecutor(count, "run", torch.set_num_threads, (1,)) as pool,
+        ):
+            yield pool
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _stack(records: Sequence[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
+
+
+def _train_group(
+    problem: Problem,
+    simulation: Simulation,
+    plan: Plan,
+    group: range,
+    steps: Array,
+    probes: Sequence[Probe],
+    report: Callable[[int], None],
+) -> list[dict[str, Array]]:
+    def streams(purpose: int) -> list[np.random.Generator]:
+        seeds = (np.random.SeedSequence(simulation.seed, spawn_key=(run, purpose)) for run in group)
+        return [np.random.default_rng(seed) for seed in seeds]
+
+    network = initialise(
+        problem.architecture, dim=problem.dim, width=simulation.width, init=problem.init,
+        seed=streams(_WEIGHTS), dtype=plan.dtype, device=plan.device,
+    )  # fmt: skip
+    meters = [
+        [probe.attach(network.run(index), problem, simulation, rng) for probe in probes]
+        for index, rng in enumerate(streams(_PROBES))
+    ]
+    histories: list[list[dict[str, Array]]] = [[] for _ in group]
+
+    def record(step: int) -> None:
+        for history, own in zip(histories, meters, strict=True):
+            with np.errstate(all="ignore"):
+                readings = own[0]()
+            scale = history[0]["squared_error"] + problem.noise**2 if history else np.inf
+            if not readings["squared_error"] < 1e8 * scale:
+                raise DivergenceError(
+                    f"Training diverged by step {step}, at width {simulation.width} with lr "
+                    f"{problem.lr:g}. Lower lr, or raise the width."
+                )
+            history.append(
+                readings | {name: value for meter in own[1:] for name, value in meter().items()}
+            )
+
+    record(0)
+    recorded = set(steps.tolist())
+    stride = max(1, int(_SLICE_WORK / (network.weights.numel() * batch_size(problem))))
+    for start, points, labels in _blocks(problem, streams(_SAMPLES)):
+        stop = min(start + labels.shape[1], problem.steps)
+        cuts = {
+            *range(start, stop, stride),
+            stop,
+            *steps[(steps > start) & (steps < stop)].tolist(),
+        }
+        rates = problem.step_sizes.rates(start, stop)
+        for low, high in pairwise(sorted(cuts)):
+            own = slice(low - start, high - start)
+            plan.advance(network, points[:, own], labels[:, own], rates[own])
+            if high in recorded:
+                record(high)
+            report((high - low) * len(group))
+    return [_stack(history) for history in histories]
+
+
+def _blocks(
+    problem: Problem, generators: list[np.random.Generator]
+) -> Iterator[tuple[int, Array, Array]]:
+    """Yield a first step, points (runs, steps, batch, dim) and labels (runs, steps, batch).
+
+    Their length depends only on the samples' shape, so checkpoints cannot change a draw.
+    """
+    batch = batch_size(problem)
+    length = max(1, min(2048, 2**17 // (batch * problem.dim)))
+
+    def draw(rng: np.random.Generator) -> tuple[Array, Array]:
+        if problem.batch_size is None:
+            return np.tile(problem.target.points, (length, 1)), np.tile(
+                problem.target.labels, length
+            )
+        points, labels = problem.target.draw(length * batch, rng)
+        return points, labels + problem.noise * rng.standard_normal(len(labels))
+
+    for start in range(0, problem.steps, length):
+        points, labels = map(np.stack, zip(*map(draw, generators), strict=True))
+        yield (
+            start,
+            points.reshape(-1, length, batch, problem.dim),
+            labels.reshape(-1, length, batch),
+        )
