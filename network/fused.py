@@ -1,38 +1,33 @@
-"""The CPU step for small batches, compiled by Numba.
-
-It is bound by memory traffic, so it reads only the rows of active units, and applies the update
-while the backward pass has each row at hand. No gradient matrix exists.
-"""
+"""The CPU step, compiled by Numba. It skips inactive units, and no gradient matrix exists."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
+from network import sparse_panels, sparse_rows
 from network.initialisation import aligned_zeros
 from network.model import Network
-from network.sparse_rows import add_rows, choose, compiled, compiled_sum, dot_rows, inlined
+from network.simd import compiled, inlined
+from network.sparse_rows import Choices
 from spectral import Architecture
 from spectral.activations import LeakyRelu
 from spectral.sphere import Array
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
 _LEAKY, _ERF, _GELU, _SIN, _TANH = range(len(_KINDS))
-_TILE_BYTES = 2**18
-"""A batch works through this much of a matrix at a time, so that it stays in cache."""
 
 
-def suits(architecture: Architecture, batch: int, width: int) -> bool:
-    """Say whether this step can serve, and is faster than matrix products."""
-    activation = architecture.nonlinearity
-    sparse = isinstance(activation, LeakyRelu) and activation.leak == 0
-    return activation.name in _KINDS and (batch <= 8 or sparse and batch * width <= 2**17)
+def suits(architecture: Architecture, batch: int) -> bool:
+    """Say whether this step can serve, and is faster than torch's matrix products."""
+    name = architecture.nonlinearity.name
+    return name == "leaky_relu" or name in _KINDS and batch <= 16
 
 
 class _Shape(NamedTuple):
     dim: int
     width: int
-    tile: int
     kind: int
     leak: float
     weight_std: float
@@ -43,57 +38,47 @@ class _Shape(NamedTuple):
 class _Scratch(NamedTuple):
     inputs: Array
     slopes: Array
-    signal: Array
+    signals: Array
     below: Array
-    rows: Array
-    factors: Array
-    dots: Array
+    residuals: Array
+    choices: Choices
 
 
 def advance(network: Network, points: Array, labels: Array, rates: Array) -> None:
     """Take one step for each rate. Points are (runs, steps, batch, dim)."""
     architecture, activation = network.architecture, network.architecture.nonlinearity
-    batch, padded = points.shape[2], network.weights.shape[2]
-    dtype, longest = network.weights.numpy().dtype, max(network.dim, padded, batch) + 16
-    tile = longest if batch == 1 else max(32, _TILE_BYTES // (padded * dtype.itemsize))
+    batch, pitch, depth = points.shape[2], network.weights.shape[2], architecture.depth
+    assert batch == 1 or pitch >= 256 * math.ceil(network.width / 256), "initialise with batched"
+    dtype, longest = network.weights.numpy().dtype, max(network.dim + 1, pitch)
     shape = _Shape(
         network.dim,
         network.width,
-        tile,
         _KINDS.index(activation.name),
         float(activation.leak) if isinstance(activation, LeakyRelu) else 0.0,
         architecture.weight_std,
         architecture.bias_std,
         bool(architecture.train_readout),
     )
+    lists = (network.copies * depth, longest + 4) if batch == 1 else (sparse_panels.TILE,) * 2
     scratch = _Scratch(
-        np.zeros((network.copies, architecture.depth + 1, batch, longest), dtype),
-        np.zeros((network.copies, architecture.depth, batch, network.width), dtype),
-        aligned_zeros((batch, padded), dtype),
-        aligned_zeros((batch, padded), dtype),
-        np.zeros(longest + 4, np.intp),
-        np.zeros(longest + 4, dtype),
-        np.zeros(longest + 4, dtype),
+        np.zeros((network.copies, depth + 1, batch, longest), dtype),
+        np.zeros((network.copies, depth, batch, network.width), dtype),
+        aligned_zeros((batch, pitch), dtype),
+        np.zeros((batch, longest), dtype),
+        np.zeros(batch),
+        Choices(np.zeros(lists, np.uint32), np.zeros(lists, dtype), np.zeros(lists[0], np.intp)),
     )
     for index in range(network.runs):
         run = network.run(index)
-        # One layout and one flag for each argument, so that there is one compiled version.
+        # One layout and one set of flags for each argument, so that one version is compiled.
         samples = (np.require(a, float, "CW") for a in (points[index], labels[index], rates))
         _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
 
 
 @compiled
-def _steps(
-    weights: Array,
-    readout: Array,
-    points: Array,
-    labels: Array,
-    rates: Array,
-    shape: _Shape,
-    scratch: _Scratch,
-) -> None:
+def _steps(weights: Array, readout: Array, points: Array, labels: Array, rates: Array, shape: _Shape, scratch: _Scratch) -> None:
     copies, batch = len(weights), labels.shape[1]
-    residuals, share = np.empty(batch), 1 / math.sqrt(copies)
+    residuals, share = scratch.residuals, 1 / math.sqrt(copies)
     for step in range(len(rates)):
         for sample in range(batch):
             residuals[sample] = labels[step, sample]
@@ -107,7 +92,7 @@ def _steps(
             _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
 
 
-@compiled_sum
+@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
 def _dot(inputs: Array, readout: Array) -> float:
     output = 0.0
     for unit in range(len(readout)):
@@ -115,31 +100,29 @@ def _dot(inputs: Array, readout: Array) -> float:
     return output
 
 
-@compiled
-def _layer_rows(layer: int, shape: _Shape) -> tuple[int, int]:
-    """Give a layer's first row and its number of rows, with layers counted from 0."""
-    if layer == 0:
-        return 0, shape.dim + 1
-    return shape.dim + 1 + (layer - 1) * (shape.width + 1), shape.width + 1
+@inlined
+def _matrix(weights: Array, layer: int, shape: _Shape) -> Array:
+    """View a layer's rows, with layers counted from 0."""
+    stop = shape.dim + 1 + layer * (shape.width + 1)
+    return weights[max(0, stop - shape.width - 1) * min(layer, 1) : stop]
 
 
 @compiled
 def _forward(weights: Array, points: Array, copy: int, shape: _Shape, scratch: _Scratch) -> None:
-    inputs, slopes = scratch.inputs[copy], scratch.slopes[copy]
-    before, rows, factors = scratch.signal, scratch.rows, scratch.factors
-    batch, pitch = inputs.shape[1:]
+    inputs, slopes, before = scratch.inputs[copy], scratch.slopes[copy], scratch.signals
+    depth, batch, width = slopes.shape
     for sample in range(batch):
         for index in range(shape.dim):
             inputs[0, sample, index] = shape.weight_std * points[sample, index]
         inputs[0, sample, shape.dim] = shape.bias_std
-    for layer in range(len(slopes)):
-        first, count = _layer_rows(layer, shape)
-        before.fill(0)
-        for low in range(0, count, shape.tile):
-            for sample in range(batch):
-                start, size = (layer * batch + sample) * pitch + low, min(shape.tile, count - low)
-                chosen = choose(inputs, start, 1, size, first + low, rows, factors)
-                add_rows(before, sample, weights, rows, factors, chosen)
+    for layer in range(depth):
+        matrix = _matrix(weights, layer, shape)
+        if batch == 1:
+            active = inputs[layer, 0, : len(matrix)]
+            sparse_rows.forward(matrix, active, before, width, scratch.choices, copy * depth + layer)
+        else:
+            before.fill(0)
+            sparse_panels.add_product(before, inputs[layer, :, : len(matrix)], matrix, width, scratch.choices)
         for sample in range(batch):
             _activate(before[sample], inputs[layer + 1, sample], slopes[layer, sample], shape)
 
@@ -154,10 +137,10 @@ def _activate(before: Array, outputs: Array, slopes: Array, shape: _Shape) -> No
         for unit in range(shape.width):
             slope = above if before[unit] > 0 else below
             outputs[unit], slopes[unit] = slope * before[unit], slope
-        return
-    for unit in range(shape.width):
-        value, slope = _smooth(np.float64(before[unit]), shape.kind)
-        outputs[unit], slopes[unit] = scale * value, scale * slope
+    else:
+        for unit in range(shape.width):
+            value, derivative = _smooth(np.float64(before[unit]), shape.kind)
+            outputs[unit], slopes[unit] = scale * value, scale * derivative
 
 
 @compiled
@@ -174,40 +157,27 @@ def _smooth(h: float, kind: int) -> tuple[float, float]:
 
 
 @compiled
-def _backward(
-    weights: Array,
-    readout: Array,
-    residuals: Array,
-    scale: float,
-    copy: int,
-    shape: _Shape,
-    scratch: _Scratch,
-) -> None:
+def _backward(weights: Array, readout: Array, residuals: Array, scale: float, copy: int, shape: _Shape, scratch: _Scratch) -> None:
     inputs, slopes = scratch.inputs[copy], scratch.slopes[copy]
-    signal, below = scratch.signal, scratch.below
-    rows, factors, dots = scratch.rows, scratch.factors, scratch.dots
-    depth, (batch, pitch) = len(slopes), inputs.shape[1:]
+    signals, below, choices = scratch.signals, scratch.below, scratch.choices
+    depth, batch, width = slopes.shape
     for sample in range(batch):
         pull = weights.dtype.type(scale * residuals[sample])
-        for unit in range(shape.width):
-            signal[sample, unit] = pull * readout[unit] * slopes[depth - 1, sample, unit]
+        for unit in range(width):
+            below[sample, unit] = pull * readout[unit]
     for sample in range(batch if shape.train_readout else 0):
-        for unit in range(shape.width + 1):
+        for unit in range(width + 1):
             readout[unit] += scale * residuals[sample] * inputs[depth, sample, unit]
     for layer in range(depth - 1, -1, -1):
-        first, count = _layer_rows(layer, shape)
-        below.fill(0)
-        for low in range((count - 1) // shape.tile * shape.tile, -1, -shape.tile):
-            size = min(shape.tile, count - low)
-            for sample in range(batch if layer or batch == 1 else 0):
-                start = (layer * batch + sample) * pitch + low
-                chosen = choose(inputs, start, 1, size, first + low, rows, factors)
-                dot_rows(weights, rows, factors, chosen, signal, sample, dots, batch == 1)
-                for index in range(chosen if layer else 0):
-                    unit = rows[index] - first
-                    if unit < shape.width:
-                        below[sample, unit] = dots[index] * slopes[layer - 1, sample, unit]
-            for row in range(low, low + size if batch > 1 else low):
-                chosen = choose(inputs, layer * batch * pitch + row, pitch, batch, 0, rows, factors)
-                add_rows(weights, first + row, signal, rows, factors, chosen)
-        signal, below = below, signal
+        matrix = _matrix(weights, layer, shape)
+        for sample in range(batch):
+            for unit in range(width):
+                signals[sample, unit] = below[sample, unit] * slopes[layer, sample, unit]
+        if batch == 1:
+            below.fill(0)
+            sparse_rows.backward(matrix, signals, below[0], width, choices, copy * depth + layer)
+        else:
+            active = inputs[layer, :, : len(matrix)]
+            if layer:
+                sparse_panels.backward(matrix, active, signals, below, width, choices)
+            sparse_panels.add_product(matrix, active.T, signals, width, choices)

@@ -7,18 +7,17 @@ import numpy as np
 import torch
 
 from network.model import Network
+from network.simd import LINE_BYTES, PANEL_LINES
 from spectral import Architecture, InputError, limits
 from spectral.architecture import INITS
 from spectral.errors import require_choice
 from spectral.sphere import Array
 
 DTYPES = ("float32", "float64")
-_LINE = 64
-"""Bytes in a cache line, and in the widest vector register."""
 
 
 def weights_shape(
-    architecture: Architecture, dim: int, width: int, init: str
+    architecture: Architecture, dim: int, width: int, init: str, batched: bool
 ) -> tuple[int, int, int]:
     """Give one run's copies, rows and padded width."""
     require_choice("init", init, INITS)
@@ -26,16 +25,18 @@ def weights_shape(
         raise InputError(
             f"The symmetric initialisation pairs the last layer's units, so width must be even, not {width}."
         )
-    padded = 16 * math.ceil(width / 16)
-    padded += 16 * (padded % 512 == 0)  # Otherwise every row would fall in the same cache sets.
+    # Rows hold whole cache lines, or pairs of panels for mini-batches. An odd number of lines
+    # spreads them over the cache's sets.
+    lines = 2 * PANEL_LINES if batched else 1
+    padded = 16 * (lines * math.ceil(width / (16 * lines)) | (width > 128 or batched))
     return 1 + (init == "mirrored"), dim + 1 + (architecture.depth - 1) * (width + 1), padded
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: str | np.dtype) -> Array:
     """Allocate an array that starts on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _LINE, dtype=np.uint8)
-    return raw[-raw.ctypes.data % _LINE :][:size].view(dtype).reshape(shape)
+    raw = np.zeros(size + LINE_BYTES, dtype=np.uint8)
+    return raw[-raw.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)
 
 
 def initialise(
@@ -47,6 +48,7 @@ def initialise(
     seed: int | Sequence[np.random.Generator] = 0,
     dtype: str = "float32",
     device: str = "cpu",
+    batched: bool = False,
 ) -> Network:
     """Draw one run from a seed, or one run from each generator. Both dtypes get the same draw.
 
@@ -56,7 +58,7 @@ def initialise(
     """
     require_choice("dtype", dtype, DTYPES)
     generators = seed if isinstance(seed, Sequence) else [np.random.default_rng(seed)]
-    copies, rows, padded = weights_shape(architecture, limits.require_dim(dim), width, init)
+    copies, rows, padded = weights_shape(architecture, limits.require_dim(dim), width, init, batched)
     shape = (len(generators) * copies, rows, padded)
     if device == "cpu":
         limits.require_memory("This network", math.prod(shape) * np.dtype(dtype).itemsize)

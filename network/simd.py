@@ -1,4 +1,4 @@
-"""A 512-bit vector type for Numba. LLVM splits it up on processors with narrower registers.
+"""Vectors of whole cache lines for Numba. LLVM maps them onto whatever registers exist.
 
 Offsets count elements from the start of a C-contiguous array, whatever its shape.
 """
@@ -6,17 +6,27 @@ Offsets count elements from the start of a C-contiguous array, whatever its shap
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+LINE_BYTES = 64
+PANEL_LINES = 8
+"""A panel of this many lines fits in registers, with enough sums in flight to hide latency."""
+
+# These functions allocate nothing, and counting references to views would cost a fifth of a
+# narrow network's step.
+compiled = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+inlined = njit(inline="always", error_model="numpy")
+_INDEX = ir.IntType(32)
+
 
 class Vector(types.Type):
-    """As many floats as fill 64 bytes."""
+    """As many floats as fill some cache lines."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype, self.lanes = dtype, 512 // dtype.bitwidth
-        super().__init__(name=f"Vector({dtype})")
+    def __init__(self, dtype: Any, lines: int) -> None:
+        self.dtype, self.lanes = dtype, 8 * LINE_BYTES * lines // dtype.bitwidth
+        super().__init__(name=f"Vector({dtype}, {lines})")
 
 
 @register_model(Vector)
@@ -26,61 +36,70 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = context.get_value_type(Vector(array_type.dtype))
-    return builder.bitcast(builder.gep(data, [offset]), vector.as_pointer())
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), values[2].type.as_pointer())
 
 
-def _call(builder: Any, name: str, vector: Vector, result: Any, arguments: list[Any]) -> Any:
+def _call(builder: Any, name: str, vector: Vector, result: Any, arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     full_name = f"llvm.{name}.v{vector.lanes}f{vector.dtype.bitwidth}"
     function = cgutils.get_or_insert_function(builder.module, signature, full_name)
     return builder.call(function, arguments, fastmath=("reassoc",) if "reduce" in name else ())
 
 
-@intrinsic
-def lanes(_: Any, array: Any) -> Any:
-    """Count the array's elements in one vector."""
-
-    def generate(context: Any, *_: Any) -> Any:
-        return context.get_constant(types.intp, Vector(array.dtype).lanes)
-
-    return types.intp(array), generate
+def _zeros(array: Any, lines: int) -> Any:
+    vector = Vector(array.dtype, lines)
+    return vector(array), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
 @intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """Read one vector."""
+def zero_line(_: Any, array: Any) -> Any:
+    """Give one line of zeros of the array's type."""
+    return _zeros(array, 1)
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=4)
 
-    return Vector(array.dtype)(array, types.intp), generate
+@intrinsic
+def zero_panel(_: Any, array: Any) -> Any:
+    """Give one panel of zeros of the array's type."""
+    return _zeros(array, PANEL_LINES)
+
+
+@intrinsic
+def lanes(_: Any, like: Any) -> Any:
+    """Count a vector's elements."""
+    return types.intp(like), lambda context, *_: context.get_constant(types.intp, like.lanes)
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """Read a vector as long as `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return like(array, types.intp, like), generate
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Write one vector."""
+    """Write a vector."""
 
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return types.void(array, types.intp, vector), generate
 
 
 @intrinsic
-def splat(_: Any, array: Any, number: Any) -> Any:
-    """Fill a vector of the array's type with one number."""
-    vector = Vector(array.dtype)
+def splat(_: Any, number: Any, like: Any) -> Any:
+    """Fill a vector as long as `like` with one number."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(vector), None)
-        first = builder.insert_element(empty, values[1], ir.IntType(32)(0))
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes), None)
-        return builder.shuffle_vector(first, empty, zeros)
+        first = builder.insert_element(values[1], values[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, like.lanes)(None))
 
-    return vector(array, array.dtype), generate
+    return like(like.dtype, like), generate
 
 
 @intrinsic
@@ -88,7 +107,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return a·b + c."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _call(builder, "fmuladd", a, values[0].type, list(values))
+        return _call(builder, "fmuladd", a, values[0].type, values)
 
     return a(a, b, c), generate
 

@@ -77,7 +77,7 @@ def make_plan(problem: Problem, simulation: Simulation, *, extra_bytes: float = 
     if problem.kernel is not None:
         raise InputError("A network can be trained only on its own kernel. Leave kernel out.")
     architecture, batch = problem.architecture, batch_size(problem)
-    shape = weights_shape(architecture, problem.dim, simulation.width, problem.init)
+    shape = weights_shape(architecture, problem.dim, simulation.width, problem.init, batch > 1)
     dtype = (
         simulation.dtype if simulation.dtype != "auto" else _safe_dtype(problem, math.prod(shape))
     )
@@ -97,7 +97,7 @@ def make_plan(problem: Problem, simulation: Simulation, *, extra_bytes: float = 
         return Plan(gpu.advance, dtype, "cuda", min(fitting, 256), 1)
     if on_gpu:
         return Plan(dense.advance, dtype, "cuda", min(fitting, 256), 1)
-    advance = fused.advance if fused.suits(architecture, batch, simulation.width) else dense.advance
+    advance = fused.advance if fused.suits(architecture, batch) else dense.advance
     return Plan(advance, dtype, "cpu", 1, min(fitting, simulation.threads or limits.usable_cores()))
 
 

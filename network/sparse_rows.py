@@ -1,83 +1,81 @@
-"""Matrix work that visits only chosen rows, four at a time, for the fused CPU step.
-
-A choice of rows is a list of row numbers with a factor for each. `choose` pads it to a multiple
-of four, by repeating the last row with factor 0.
+"""One layer's work for one sample. It is bound by memory traffic, so it streams only the rows
+of active units, four at a time, and updates each row while the backward pass has it at hand.
 """
 
-from numba import njit
+from typing import NamedTuple
 
-from network.simd import fma, lanes, load, splat, store, total
+import numpy as np
+
+from network.simd import compiled, fma, inlined, lanes, load, splat, store, total, zero_line
 from spectral.sphere import Array
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
-compiled_sum = njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-inlined = njit(inline="always", error_model="numpy")
+
+class Choices(NamedTuple):
+    """Lists of a matrix's rows, each with a factor. List i has counts[i] entries."""
+
+    rows: Array
+    factors: Array
+    counts: Array
 
 
 @inlined
-def choose(
-    values: Array, start: int, stride: int, count: int, first_row: int, rows: Array, factors: Array
-) -> int:
-    """List the nonzero entries among `count` strided values, and return how many there are."""
-    chosen = 0
-    for index in range(count):
-        value = values.flat[start + index * stride]
-        rows[chosen], factors[chosen] = first_row + index, value
-        chosen += value != 0  # A branch here would be mispredicted half of the time.
-    for index in range(chosen, chosen + 3):
-        rows[index], factors[index] = rows[max(chosen - 1, 0)], 0
-    return chosen
+def choose(values: Array, choices: Choices, slot: int) -> None:
+    """List the nonzero values, with their positions, in one slot."""
+    rows, factors, count = choices.rows, choices.factors, np.uintp(0)
+    for index in range(len(values)):
+        rows[slot, count], factors[slot, count] = index, values[index]
+        count += np.uintp(values[index] != 0)  # A branch would be mispredicted half of the time.
+    choices.counts[slot] = count
 
 
 @inlined
-def add_rows(
-    out: Array, out_row: int, matrix: Array, rows: Array, factors: Array, count: int
-) -> None:
-    """out[out_row] += Σ factor·matrix[row]."""
-    size = matrix.shape[1]
-    target = out_row * size
+def _offsets(rows: Array, i: int, pitch: int) -> tuple[int, int, int, int]:
+    return rows[i] * pitch, rows[i + 1] * pitch, rows[i + 2] * pitch, rows[i + 3] * pitch
+
+
+@compiled
+def forward(matrix: Array, inputs: Array, out: Array, width: int, choices: Choices, slot: int) -> None:
+    """out = inputs·matrix. The slot keeps the active rows for `backward`."""
+    choose(inputs, choices, slot)
+    rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
+    for index in range(count, count + 3):  # Pad to a multiple of four with a row times 0.
+        rows[index], factors[index] = rows[count - 1] if count else 0, 0
+    line = zero_line(matrix)
+    for j in range(0, width, lanes(line)):
+        store(out, j, line)
     for i in range(0, count, 4):
-        a, b, c, d = rows[i] * size, rows[i + 1] * size, rows[i + 2] * size, rows[i + 3] * size
-        fa, fb = splat(matrix, factors[i]), splat(matrix, factors[i + 1])
-        fc, fd = splat(matrix, factors[i + 2]), splat(matrix, factors[i + 3])
-        for j in range(0, size, lanes(matrix)):
-            part = fma(fa, load(matrix, a + j), load(out, target + j))
-            part = fma(fb, load(matrix, b + j), part)
-            part = fma(fc, load(matrix, c + j), part)
-            store(out, target + j, fma(fd, load(matrix, d + j), part))
+        a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
+        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        for j in range(0, width, lanes(line)):
+            part = fma(fa, load(matrix, a + j, line), load(out, j, line))
+            part = fma(fb, load(matrix, b + j, line), part)
+            part = fma(fc, load(matrix, c + j, line), part)
+            store(out, j, fma(fd, load(matrix, d + j, line), part))
 
 
-@inlined
-def dot_rows(
-    matrix: Array,
-    rows: Array,
-    factors: Array,
-    count: int,
-    vectors: Array,
-    vector_row: int,
-    dots: Array,
-    update: bool,
-) -> None:
-    """Set dots[i] = matrix[row_i]·vector. On request, add factor·vector to the row in that sweep.
+@compiled
+def backward(matrix: Array, signal: Array, below: Array, width: int, choices: Choices, slot: int) -> None:
+    """On the active rows, below = matrix·signal, and then matrix += inputs ⊗ signal.
 
-    The sweep runs from the last row, which the forward pass has left in cache.
+    The sweep starts from the last row, which the forward pass has left in cache.
     """
-    size = matrix.shape[1]
-    source = vector_row * size
-    for i in range((count - 1) // 4 * 4, -1, -4):
-        a, b, c, d = rows[i] * size, rows[i + 1] * size, rows[i + 2] * size, rows[i + 3] * size
-        fa, fb = splat(matrix, factors[i]), splat(matrix, factors[i + 1])
-        fc, fd = splat(matrix, factors[i + 2]), splat(matrix, factors[i + 3])
-        sa = sb = sc = sd = splat(matrix, 0)
-        for j in range(0, size, lanes(matrix)):
-            vector = load(vectors, source + j)
-            wa, wb = load(matrix, a + j), load(matrix, b + j)
-            wc, wd = load(matrix, c + j), load(matrix, d + j)
+    rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
+    for i in range((choices.counts[slot] - 1) // 4 * 4, -1, -4):
+        a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
+        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        sa = sb = sc = sd = line
+        for j in range(0, width, lanes(line)):
+            vector = load(signal, j, line)
+            wa, wb = load(matrix, a + j, line), load(matrix, b + j, line)
+            wc, wd = load(matrix, c + j, line), load(matrix, d + j, line)
             sa, sb = fma(wa, vector, sa), fma(wb, vector, sb)
             sc, sd = fma(wc, vector, sc), fma(wd, vector, sd)
-            if update:  # In this order a padding row is overwritten by the real one.
-                store(matrix, d + j, fma(fd, vector, wd))
-                store(matrix, c + j, fma(fc, vector, wc))
-                store(matrix, b + j, fma(fb, vector, wb))
-                store(matrix, a + j, fma(fa, vector, wa))
-        dots[i], dots[i + 1], dots[i + 2], dots[i + 3] = total(sa), total(sb), total(sc), total(sd)
+            # In this order a padding row is overwritten by the real one.
+            store(matrix, d + j, fma(fd, vector, wd))
+            store(matrix, c + j, fma(fc, vector, wc))
+            store(matrix, b + j, fma(fb, vector, wb))
+            store(matrix, a + j, fma(fa, vector, wa))
+        below[rows[i]], below[rows[i + 1]] = total(sa), total(sb)
+        below[rows[i + 2]], below[rows[i + 3]] = total(sc), total(sd)

@@ -111,7 +111,7 @@ def _train_group(
 
     network = initialise(
         problem.architecture, dim=problem.dim, width=simulation.width, init=problem.init,
-        seed=streams(_WEIGHTS), dtype=plan.dtype, device=plan.device,
+        seed=streams(_WEIGHTS), dtype=plan.dtype, device=plan.device, batched=batch_size(problem) > 1,
     )  # fmt: skip
     meters = [
         [probe.attach(network.run(index), problem, simulation, rng) for probe in probes]
