@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from network import sparse_panels, sparse_rows
 from network.initialisation import aligned_zeros
 from network.model import Network
-from network.simd import compiled, inlined
+from network.simd import compiled, dot, inlined
 from network.sparse_rows import Choices
 from spectral import Architecture
 from spectral.activations import LeakyRelu
@@ -76,7 +75,15 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
 
 
 @compiled
-def _steps(weights: Array, readout: Array, points: Array, labels: Array, rates: Array, shape: _Shape, scratch: _Scratch) -> None:
+def _steps(
+    weights: Array,
+    readout: Array,
+    points: Array,
+    labels: Array,
+    rates: Array,
+    shape: _Shape,
+    scratch: _Scratch,
+) -> None:
     copies, batch = len(weights), labels.shape[1]
     residuals, share = scratch.residuals, 1 / math.sqrt(copies)
     for step in range(len(rates)):
@@ -85,19 +92,11 @@ def _steps(weights: Array, readout: Array, points: Array, labels: Array, rates: 
         for copy in range(copies):
             _forward(weights[copy], points[step], copy, shape, scratch)
             for sample in range(batch):
-                output = _dot(scratch.inputs[copy, -1, sample], readout[copy])
+                output = dot(scratch.inputs[copy, -1, sample], readout[copy])
                 residuals[sample] -= (1 - 2 * copy) * share * output
         for copy in range(copies - 1, -1, -1):
             scale = (1 - 2 * copy) * share * rates[step] / batch
             _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
-
-
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
-def _dot(inputs: Array, readout: Array) -> float:
-    output = 0.0
-    for unit in range(len(readout)):
-        output += np.float64(inputs[unit]) * readout[unit]
-    return output
 
 
 @inlined
@@ -119,10 +118,14 @@ def _forward(weights: Array, points: Array, copy: int, shape: _Shape, scratch: _
         matrix = _matrix(weights, layer, shape)
         if batch == 1:
             active = inputs[layer, 0, : len(matrix)]
-            sparse_rows.forward(matrix, active, before, width, scratch.choices, copy * depth + layer)
+            sparse_rows.forward(
+                matrix, active, before, width, scratch.choices, copy * depth + layer
+            )
         else:
             before.fill(0)
-            sparse_panels.add_product(before, inputs[layer, :, : len(matrix)], matrix, width, scratch.choices)
+            sparse_panels.add_product(
+                before, inputs[layer, :, : len(matrix)], matrix, width, scratch.choices
+            )
         for sample in range(batch):
             _activate(before[sample], inputs[layer + 1, sample], slopes[layer, sample], shape)
 
@@ -157,7 +160,15 @@ def _smooth(h: float, kind: int) -> tuple[float, float]:
 
 
 @compiled
-def _backward(weights: Array, readout: Array, residuals: Array, scale: float, copy: int, shape: _Shape, scratch: _Scratch) -> None:
+def _backward(
+    weights: Array,
+    readout: Array,
+    residuals: Array,
+    scale: float,
+    copy: int,
+    shape: _Shape,
+    scratch: _Scratch,
+) -> None:
     inputs, slopes = scratch.inputs[copy], scratch.slopes[copy]
     signals, below, choices = scratch.signals, scratch.below, scratch.choices
     depth, batch, width = slopes.shape

@@ -5,6 +5,7 @@ Offsets count elements from the start of a C-contiguous array, whatever its shap
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -17,8 +18,18 @@ PANEL_LINES = 8
 # These functions allocate nothing, and counting references to views would cost a fifth of a
 # narrow network's step.
 compiled = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+compiled_sums = njit(nogil=True, cache=True, _nrt=False, fastmath={"reassoc", "contract"})
 inlined = njit(inline="always", error_model="numpy")
 _INDEX = ir.IntType(32)
+
+
+@compiled_sums
+def dot(left: Any, right: Any) -> float:
+    """Multiply over the length of `right`, and add up in float64."""
+    product = 0.0
+    for index in range(len(right)):
+        product += np.float64(left[index]) * right[index]
+    return product
 
 
 class Vector(types.Type):

@@ -2,7 +2,7 @@
 works on tiles that stay in the first-level cache, with a panel of columns in registers.
 """
 
-from network.simd import compiled, fma, lanes, load, splat, store, total, zero_line, zero_panel
+from network.simd import compiled, fma, lanes, load, splat, store, total, zero_panel
 from network.sparse_rows import Choices, choose
 from spectral.sphere import Array
 
@@ -30,7 +30,9 @@ def add_product(out: Array, left: Array, right: Array, width: int, choices: Choi
 
 
 @compiled
-def backward(matrix: Array, inputs: Array, signals: Array, below: Array, width: int, choices: Choices) -> None:
+def backward(
+    matrix: Array, inputs: Array, signals: Array, below: Array, width: int, choices: Choices
+) -> None:
     """below = signals·matrixᵀ, wherever the input is not 0."""
     rows, panel, pitch = choices.rows, zero_panel(matrix), matrix.shape[1]
     step, height = lanes(panel), TILE // 2
@@ -43,7 +45,10 @@ def backward(matrix: Array, inputs: Array, signals: Array, below: Array, width: 
             for j in range(0, width, 2 * step):
                 for slot in range(slots):
                     source = (top + slot) * signals.shape[1] + j
-                    first, second = load(signals, source, panel), load(signals, source + step, panel)
+                    first, second = (
+                        load(signals, source, panel),
+                        load(signals, source + step, panel),
+                    )
                     for i in range(choices.counts[slot]):
                         row = low + rows[slot, i]
                         sums = fma(first, load(matrix, row * pitch + j, panel), panel)

@@ -34,7 +34,9 @@ def _offsets(rows: Array, i: int, pitch: int) -> tuple[int, int, int, int]:
 
 
 @compiled
-def forward(matrix: Array, inputs: Array, out: Array, width: int, choices: Choices, slot: int) -> None:
+def forward(
+    matrix: Array, inputs: Array, out: Array, width: int, choices: Choices, slot: int
+) -> None:
     """out = inputs·matrix. The slot keeps the active rows for `backward`."""
     choose(inputs, choices, slot)
     rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
@@ -55,7 +57,9 @@ def forward(matrix: Array, inputs: Array, out: Array, width: int, choices: Choic
 
 
 @compiled
-def backward(matrix: Array, signal: Array, below: Array, width: int, choices: Choices, slot: int) -> None:
+def backward(
+    matrix: Array, signal: Array, below: Array, width: int, choices: Choices, slot: int
+) -> None:
     """On the active rows, below = matrix·signal, and then matrix += inputs ⊗ signal.
 
     The sweep starts from the last row, which the forward pass has left in cache.

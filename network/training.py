@@ -70,7 +70,7 @@ def train(
         report(0)
         return _train_group(problem, simulation, plan, group, steps, probes, report)
 
-    with bar, _single_threaded_workers(plan.workers) as pool:
+    with bar, single_threaded_workers(plan.workers) as pool:
         try:
             records = [record for group in pool.map(work, groups) for record in group]
         finally:
@@ -79,7 +79,7 @@ def train(
 
 
 @contextmanager
-def _single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
+def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
     """Keep each run's arithmetic on one thread, so that its rounding never depends on the cores."""
     threads = torch.get_num_threads()
     try:

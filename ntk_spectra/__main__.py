@@ -1,0 +1,3 @@
+from ntk_spectra.main import main
+
+main()

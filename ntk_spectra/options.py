@@ -1,0 +1,144 @@
+"""Options that several commands share, and their conversion to library objects."""
+
+import sys
+from collections.abc import Callable
+from inspect import Signature, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+from spectral import Architecture, Dataset, InputError, Problem, Table, as_target, load_data
+
+Depth = Annotated[int, Option(help="Hidden layers.")]
+Activation = Annotated[
+    str, Option(help="relu, leaky_relu(0.1), abs, erf, gelu, sin, tanh or a formula in x.")
+]
+WeightStd = Annotated[float, Option(help="Scale of the weights.")]
+BiasStd = Annotated[float, Option(help="Scale of the biases.")]
+TrainReadout = Annotated[bool, Option("--train-readout", help="Train the output layer too.")]
+
+TARGET_HELP = "A formula in x1, x2, ...; linear, quadratic, harmonic(k), zonal(c0,c1,...), teacher or random_labels."
+Target = Annotated[str | None, Option(help=TARGET_HELP)]
+Dim = Annotated[int | None, Option(help="Ambient dimension.  [default: 5, or the data's]")]
+Init = Annotated[str, Option(help="symmetric, mirrored or gaussian.")]
+Steps = Annotated[int, Option(help="Training steps.")]
+Lr = Annotated[float, Option(help="Step size.")]
+Schedule = Annotated[
+    str, Option(help="Factor on lr: constant, inverse for 1/(t+1), or a formula in t.")
+]
+Noise = Annotated[
+    float | None, Option(help="Standard deviation of label noise.  [default: 0.1, or 0 on data]")
+]
+BatchSize = Annotated[str, Option(metavar="N|full", help="Samples in a step.")]
+Checkpoints = Annotated[str | None, Option(help="How many steps to report, or which: 100,200,500.")]
+Width = Annotated[int, Option(help="Units in each hidden layer.")]
+Runs = Annotated[int, Option(help="Independent networks.")]
+Seed = Annotated[int, Option(help="Seed of everything random.")]
+
+Data = Annotated[Path | None, Option(help="Points, one to a row: CSV, .npy, .npz or IDX.")]
+Labels = Annotated[str | None, Option(help="The labels' column (name or number), array or file.")]
+Classes = Annotated[str | None, Option(help="Labels to keep, as in 0,1. Two become -1 and +1.")]
+
+Format = Annotated[str, Option(help="text, csv, json, markdown or latex.")]
+Out = Annotated[Path, Option(help="Folder for the results.")]
+ImageFormat = Annotated[str, Option(help="png, pdf or svg.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
+
+NETWORK = ("depth", "activation", "weight_std", "bias_std", "train_readout")
+
+
+def integers(option: str, text: str) -> list[int]:
+    """Read a list such as 2,4,8."""
+    try:
+        return [int(part) for part in text.strip().rstrip(",").split(",")]
+    except ValueError:
+        raise InputError(
+            f"--{option} takes whole numbers such as 2 or 2,4,8, not {text[:40]!r}."
+        ) from None
+
+
+def checkpoints_of(text: str | None) -> int | list[int] | None:
+    """Read a count, or a list of steps."""
+    if text is None:
+        return None
+    numbers = integers("checkpoints", text)
+    return numbers if "," in text else numbers[0]
+
+
+def refuse_with(context: Context, option: str, *names: str) -> None:
+    """Refuse options that were typed but would be ignored."""
+    for name in names:
+        source = context.get_parameter_source(name)
+        if source is not None and source.name == "COMMANDLINE":
+            raise InputError(f"--{name.replace('_', '-')} has no meaning {option}.")
+
+
+def dataset_of(context: Context) -> Dataset | None:
+    """Load --data, if it was given."""
+    given = context.params
+    if given["data"] is None:
+        refuse_with(context, "without --data", "labels", "classes")
+        return None
+    classes = given["classes"].split(",") if given["classes"] else None
+    return load_data(given["data"], labels=given["labels"], classes=classes)
+
+
+def _problem_options(
+    target: Target = None,
+    data: Data = None,
+    labels: Labels = None,
+    classes: Classes = None,
+    dim: Dim = None,
+    depth: Depth = 4,
+    activation: Activation = "relu",
+    weight_std: WeightStd = 1.0,
+    bias_std: BiasStd = 0.0,
+    train_readout: TrainReadout = False,
+    init: Init = "symmetric",
+    steps: Steps = 2000,
+    lr: Lr = 0.3,
+    schedule: Schedule = "constant",
+    noise: Noise = None,
+    batch_size: BatchSize = "1",
+    seed: Seed = 0,
+) -> None:
+    """Declare, once, the options that `problem_of` reads."""
+
+
+def with_problem_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put the problem's options in front of a command's own."""
+    own = signature(command).parameters
+    merged = [*signature(_problem_options).parameters.values(), *own.values()]
+
+    def run(**given: Any) -> None:
+        command(**{name: given[name] for name in own})
+
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
+    run.__signature__ = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in merged])  # type: ignore[attr-defined]
+    return run
+
+
+def problem_of(context: Context) -> Problem:
+    """Build the problem that a command's options describe."""
+    given = context.params
+    if (given["target"] is None) == (given["data"] is None):
+        raise InputError('Give either --target, as in --target "x1*x2", or --data.')
+    dim = 5 if given["dim"] is None else given["dim"]
+    target = dataset_of(context) or as_target(given["target"], dim=dim, seed=given["seed"])
+    batch: Any = given["batch_size"]
+    return Problem(
+        target,
+        architecture=Architecture(**{name: given[name] for name in NETWORK}),
+        batch_size=None if batch == "full" else int(batch) if batch.isdecimal() else batch,
+        kernel=given.get("kernel"),
+        **{name: given[name] for name in ("dim", "init", "steps", "lr", "schedule", "noise")},
+    )
+
+
+def show(table: Table, format: str) -> None:
+    """Print a table. With CSV its notes go to standard error."""
+    sys.stdout.write(table.render(format))
+    if format == "csv":
+        print(*table.notes, sep="\n", file=sys.stderr)

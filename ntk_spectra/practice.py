@@ -1,0 +1,129 @@
+"""Commands that train or draw. They import torch and Matplotlib only when they run."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from ntk_spectra import options as o
+
+
+def _run_and_save(context: Context, kind: str, work: Callable[[Any], Any]) -> None:
+    import validation
+    from validation.results import reserve
+
+    given = context.params
+    saving = {"overwrite": given["overwrite"], "image_format": given["image_format"]}
+    reserve(kind, given["out"], **saving)
+    result = work(validation)
+    result.save(given["out"], **saving)
+    _announce(result, given["out"])
+
+
+def _announce(result: Any, out: Path) -> None:
+    print(result)
+    print(f"Saved in {out}", file=sys.stderr)
+
+
+@o.with_problem_options
+def validate(
+    context: Context,
+    out: o.Out,
+    width: o.Width = 1000,
+    runs: o.Runs = 20,
+    checkpoints: o.Checkpoints = None,
+    test_points: Annotated[int, Option(help="Fresh points on which each run is measured.")] = 200,
+    dtype: Annotated[str, Option(help="auto, float32 or float64.")] = "auto",
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    threads: Annotated[int | None, Option(help="Runs in flight.  [default: all cores]")] = None,
+    axis: Annotated[str, Option(help="Plot against step or lr-sum.")] = "step",
+    image_format: o.ImageFormat = "png",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Train finite networks by SGD, and compare them with the predictions."""
+    problem = o.problem_of(context)
+    from network import Simulation
+
+    seed, steps = context.params["seed"], o.checkpoints_of(checkpoints)
+    simulation = Simulation(width, runs, seed, test_points, steps, dtype, device, threads)
+    _run_and_save(
+        context, "validate", lambda library: library.validate(problem, simulation, axis=axis)
+    )
+
+
+def reproduce(
+    context: Context,
+    name: Annotated[
+        str,
+        Argument(
+            help="demo, figure1, figure3, figure4, figure5, figure6, theorem1, spectral-bias, "
+            "width, coupling, sign-polynomial or adversarial."
+        ),
+    ],
+    out: o.Out,
+    quick: Annotated[bool, Option("--quick", help="Small settings, for a laptop.")] = False,
+    seed: o.Seed = 0,
+    data: o.Data = None,
+    labels: o.Labels = None,
+    classes: o.Classes = "0,1",
+    image_format: o.ImageFormat = "png",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Redraw a figure of the papers. figure6 needs MNIST's files as --data and --labels."""
+    dataset = o.dataset_of(context)
+    _run_and_save(
+        context, name, lambda library: library.reproduce(name, quick=quick, seed=seed, data=dataset)
+    )
+
+
+def adversarial(
+    context: Context,
+    out: o.Out,
+    radius: Annotated[float, Option(help="How far the attack may move a point.")],
+    toy: Annotated[str, Option(help="Without --data: octahedron, arc or cube.")] = "octahedron",
+    data: o.Data = None,
+    labels: o.Labels = None,
+    classes: o.Classes = None,
+    loss: Annotated[str, Option(help="hinge or absolute.")] = "hinge",
+    lr: o.Lr = 0.5,
+    steps: o.Steps = 4000,
+    width: o.Width = 1024,
+    runs: o.Runs = 4,
+    seed: o.Seed = 0,
+    image_format: o.ImageFormat = "png",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Compare plain and adversarial training of the two-layer network."""
+    if dataset := o.dataset_of(context):
+        o.refuse_with(context, "with --data", "toy")
+    names = ("radius", "loss", "lr", "steps", "width", "runs", "seed")
+    settings = {name: context.params[name] for name in names}
+    _run_and_save(
+        context,
+        "adversarial",
+        lambda library: library.adversarial_study(dataset or toy, **settings),
+    )
+
+
+def sweep(
+    study: Annotated[Path, Argument(help="A TOML file of settings. Each list is an axis.")],
+    out: o.Out,
+    scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler.")] = None,
+) -> None:
+    """Run validate over a grid. The same command resumes an interrupted sweep."""
+    import validation
+
+    _announce(validation.sweep(study, out, scheduler=scheduler), out)
+
+
+def redraw(
+    result: Annotated[Path, Argument(help="A folder of saved results.")],
+    picture: Annotated[Path, Argument(help="The .png, .pdf or .svg file to write.")],
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Draw a saved result again from its numbers."""
+    from validation import load_result
+
+    load_result(result).save_figure(picture, overwrite=overwrite)

@@ -1,0 +1,133 @@
+"""Commands that need no training."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option
+
+import spectral
+from ntk_spectra import options as o
+from spectral import InputError, grids
+from spectral.errors import require_choice
+from spectral.symbolic import exact_table
+from spectral.tables import FORMATS
+
+Kernel = Annotated[
+    str | None,
+    Option(
+        help="Instead of the network's: a formula in t, laplace(s), gaussian(s), polynomial(p,c), arc_cosine(n) or two_layer."
+    ),
+]
+
+
+def eigenvalues(
+    context: Context,
+    depth: Annotated[
+        str, Option(metavar="N,...", help="Hidden layers. A list makes a grid.")
+    ] = "4",
+    dim: Annotated[
+        str, Option(metavar="N,...", help="Ambient dimension. A list makes a grid.")
+    ] = "5",
+    max_degree: Annotated[int, Option(help="Highest degree.")] = 20,
+    activation: o.Activation = "relu",
+    weight_std: o.WeightStd = 1.0,
+    bias_std: o.BiasStd = 0.0,
+    train_readout: o.TrainReadout = False,
+    layers: Annotated[str | None, Option(metavar="N,...", help="Only these layers' part.")] = None,
+    by_layer: Annotated[bool, Option("--by-layer", help="A table for each layer.")] = False,
+    nngp: Annotated[bool, Option("--nngp", help="The NNGP instead of the NTK.")] = False,
+    kernel: Kernel = None,
+    digits: Annotated[int | None, Option(help="Correct digits.  [default: 12 or more]")] = None,
+    method: Annotated[str, Option(help="auto, contour, series or quadrature.")] = "auto",
+    exact: Annotated[bool, Option("--exact", help="Exact expressions. Allows --dim d.")] = False,
+    coefficients: Annotated[
+        bool, Option("--coefficients", help="Add the expansion's coefficients.")
+    ] = False,
+    measure: Annotated[str, Option(help="probability or surface.")] = "probability",
+    data: o.Data = None,
+    labels: o.Labels = None,
+    classes: o.Classes = None,
+    top: Annotated[int | None, Option(help="With --data, how many eigenvalues.")] = None,
+    format: o.Format = "text",
+    plot: Annotated[Path | None, Option(help="Also draw to this .png, .pdf or .svg file.")] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Tabulate a kernel's eigenvalues, on the sphere or on data."""
+    require_choice("format", format, FORMATS)
+    kernels: dict[grids.Label, spectral.Kernel]
+    if kernel is not None:
+        o.refuse_with(context, "with --kernel", *o.NETWORK, "layers", "by_layer", "nngp")
+        kernels = {(): spectral.as_kernel(kernel)}
+    else:
+        kernels = grids.network_kernels(
+            spectral.Architecture(1, activation, weight_std, bias_std, train_readout),
+            depths=o.integers("depth", depth),
+            layers=None if layers is None else o.integers("layers", layers),
+            by_layer=by_layer,
+            use_nngp=nngp,
+        )
+    first, *others = kernels.values()
+    if (data or exact) and (others or "," in dim):
+        raise InputError("--data and --exact take one kernel and one dimension, not a grid.")
+    numerical = ("digits", "method", "coefficients", "measure")
+    if dataset := o.dataset_of(context):
+        o.refuse_with(context, "with --data", "dim", "max_degree", "exact", *numerical)
+        found = spectral.gram_spectrum(first, dataset, count=top)
+        o.show(found.table(), format)
+        if plot:
+            from validation import plot_gram_spectrum
+
+            plot_gram_spectrum(found).save_figure(plot, overwrite=overwrite)
+        return
+    o.refuse_with(context, "without --data", "top")
+    if exact:
+        o.refuse_with(context, "with --exact", "plot", *numerical)
+        number = None if dim == "d" else o.integers("dim", dim)[0]
+        o.show(exact_table(first, max_degree=max_degree, dim=number), format)
+        return
+    spectra = grids.spectra_of(
+        kernels, o.integers("dim", dim), max_degree=max_degree, digits=digits, method=method
+    )
+    o.show(grids.stack(spectra, coefficients=coefficients, measure=measure), format)
+    if plot:
+        from validation import plot_spectra
+
+        plot_spectra(*spectra.values()).save_figure(plot, overwrite=overwrite)
+
+
+def target(
+    formula: Annotated[str, Argument(help=o.TARGET_HELP)],
+    dim: Annotated[int, Option(help="Ambient dimension.")] = 5,
+    seed: o.Seed = 0,
+    format: o.Format = "text",
+) -> None:
+    """Split a target into harmonic degrees."""
+    o.show(spectral.as_target(formula, dim=dim, seed=seed).table(), format)
+
+
+@o.with_problem_options
+def predict(
+    context: Context,
+    kernel: Kernel = None,
+    checkpoints: o.Checkpoints = None,
+    by_degree: Annotated[
+        bool, Option("--by-degree", help="Add each of the target's degrees.")
+    ] = False,
+    format: o.Format = "text",
+) -> None:
+    """Give the exact learning curve and the paper's bounds, with no training."""
+    prediction = spectral.predict(o.problem_of(context), checkpoints=o.checkpoints_of(checkpoints))
+    o.show(prediction.table(by_degree=by_degree), format)
+
+
+@o.with_problem_options
+def plan(
+    context: Context,
+    kernel: Kernel = None,
+    error: Annotated[
+        float, Option(help="The error to reach, as a share of the starting error.")
+    ] = 0.1,
+    format: o.Format = "text",
+) -> None:
+    """Give the steps needed for an error, the best and the largest step size, and the floor."""
+    o.show(spectral.plan(o.problem_of(context), error=error), format)

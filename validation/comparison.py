@@ -1,0 +1,195 @@
+"""Train the real network, and hold it against every prediction."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from network import Runs, Simulation, train
+from network.probes import measured_degrees
+from network.simulation import make_plan
+from spectral import Prediction, Problem, predict, spectrum
+from spectral.errors import require_choice
+from spectral.schedule import checkpoint_steps
+from validation.figures import Panel, Series
+from validation.rates import fit_rate, fitting_steps
+from validation.results import Result
+from validation.statistics import Measured, normalised_error
+from validation.verdict import Judge, first_step
+
+AXES = {"step": "step", "lr-sum": "sum of step sizes"}
+ERROR_LABEL = "error / error at step 0"
+
+
+def validate(
+    problem: Problem,
+    simulation: Simulation | None = None,
+    *,
+    kernel: Any = None,
+    axis: str = "step",
+    progress: bool = True,
+) -> Result:
+    """Compare SGD on finite networks with the exact curve, the bounds and the eigenvalues.
+
+    `kernel` puts another kernel to the test. `axis="lr-sum"` plots against Σ η.
+    `findings["verdict"]` is "agrees", "agrees early", "disagrees" or "inconclusive".
+    """
+    simulation = simulation or Simulation()
+    require_choice("axis", axis, AXES)
+    make_plan(problem, simulation)  # A job that cannot run is refused before any other work.
+    shown, early = checkpoint_steps(problem.steps, simulation.checkpoints), fitting_steps(problem)
+    theory = problem if kernel is None else replace(problem, kernel=kernel)
+    steps = np.union1d(shown, early)
+    prediction = predict(theory, checkpoints=steps)
+    runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
+    observed = normalised_error(runs.records["squared_error"])
+
+    judge = Judge(len(steps) + len(measured_degrees(problem)))
+    rates = _rates(runs, theory, judge)
+    departure = first_step(steps, judge.excess(observed, prediction.error) != 0)
+    verdict = _verdict(rates, departure, int(early[-1]), judge.resolves(observed, prediction.error))
+    curves = prediction.table()
+    bounds = [name for name in curves.columns if name.startswith(("corollary4", "theorem3"))]
+    exceeded = {
+        name: first_step(steps, judge.excess(observed, curves[name]) > 0)
+        for name in bounds
+        if np.isfinite(curves[name]).any()
+    }
+    findings = {
+        "verdict": verdict,
+        "finite_width_from_step": departure if verdict == "agrees early" else None,
+        "rates": rates,
+        "rates_fitted_to_step": int(early[-1]),
+        "bound_exceeded_from_step": exceeded,
+        **prediction.summary(),
+    }
+    rows = [
+        {"step": row["step"], "observed": value, "observed_stderr": stderr}
+        | {name: row[name] for name in ("predicted", *bounds, "lr_sum")}
+        for row, value, stderr in zip(curves.rows(), observed.value, observed.stderr, strict=True)
+        if row["step"] in shown
+    ]
+    notes = [_verdict_note(verdict, departure), *_bound_notes(exceeded), *prediction.remarks()]
+    panel = _decay_panel(prediction, observed, findings, axis)
+    return Result("validate", run_title(runs), run_settings(runs), [panel], findings, notes, rows)
+
+
+def run_settings(runs: Runs) -> dict[str, Any]:
+    """Give everything that the runs' numbers depend on."""
+    own = {
+        name: getattr(runs.simulation, name) for name in ("width", "runs", "seed", "test_points")
+    }
+    return runs.problem.settings() | own | {"dtype": runs.dtype, "device": runs.device}
+
+
+def run_title(runs: Runs) -> str:
+    """Describe the runs in two short lines."""
+    problem, name = runs.problem, runs.problem.target.name
+    return (
+        f"Target {name if len(name) < 32 else name[:29] + '...'}, dim {problem.dim}, lr {problem.lr:g}\n"
+        f"depth {problem.architecture.depth}, width {runs.simulation.width}, {runs.simulation.runs} runs"
+    )
+
+
+def observed_series(label: str, x: Any, observed: Measured, colour: int = 0) -> Series:
+    """Show a measurement with its 95% band over runs."""
+    return Series(label, x, observed.value, "observed", colour, observed.margin())
+
+
+def _rates(runs: Runs, theory: Problem, judge: Judge) -> list[dict[str, Any]]:
+    degrees, early = measured_degrees(theory), fitting_steps(runs.problem)
+    if not degrees:
+        return []
+    own, whole = (
+        spectrum(kernel, dim=theory.dim, max_degree=max(degrees)).eigenvalues
+        for kernel in (theory.training_kernel, theory.whole_kernel)
+    )
+    remaining = 1 - runs.records["learned"][:, np.searchsorted(runs.steps, early)]
+    elapsed, rows = max(float(theory.step_sizes.elapsed(early)[-1]), 1e-300), []
+    for index, degree in enumerate(degrees):
+        rate = fit_rate(remaining[:, :, index], early, theory.step_sizes)
+        rows.append(
+            {
+                "degree": degree,
+                "observed_rate": rate.value,
+                "low_95": rate.value - rate.margin(),
+                "high_95": rate.value + rate.margin(),
+                "eigenvalue": own[degree],
+                "verdict": judge.rate(rate, own[degree], elapsed),
+                "paper_eigenvalue": whole[degree],
+                "paper_verdict": judge.rate(rate, whole[degree], elapsed),
+            }
+        )
+    return rows
+
+
+def _verdict(rates: list[dict[str, Any]], departure: int | None, early: int, resolved: bool) -> str:
+    outcomes = {row["verdict"] for row in rates}
+    if "disagrees" in outcomes or departure is not None and departure <= early:
+        return "disagrees"
+    if "agrees" not in outcomes and not resolved:
+        return "inconclusive"
+    return "agrees" if departure is None else "agrees early"
+
+
+def _verdict_note(verdict: str, departure: int | None) -> str:
+    explanations = {
+        "agrees": "The runs follow the exact curve throughout, within their sampling error.",
+        "agrees early": f"The runs follow the exact curve at first. Finite width takes over from step {departure}.",
+        "disagrees": "The runs leave the prediction from the start: either this kernel is not the "
+        "network's, or the network is too narrow to follow it.",
+        "inconclusive": "The sampling error is too large to tell. Use more runs or more steps.",
+    }
+    return f"Verdict: {verdict}. {explanations[verdict]}"
+
+
+def _bound_notes(exceeded: dict[str, int | None]) -> list[str]:
+    names = {
+        "corollary4_paper": "Corollary 4's first term, as stated",
+        "corollary4": "Corollary 4's first term, with the sound rate",
+        "corollary4_paper_full": "Corollary 4's full bound",
+        "theorem3": "Theorem 3's first term",
+    }
+    return [
+        f"{name}: "
+        + ("holds." if exceeded[key] is None else f"the runs lie above it at step {exceeded[key]}.")
+        for key, name in names.items()
+        if key in exceeded
+    ]
+
+
+def _decay_panel(
+    prediction: Prediction, observed: Measured, findings: dict[str, Any], axis: str
+) -> Panel:
+    problem = prediction.problem
+
+    def x(steps: Any) -> Any:
+        return steps if axis == "step" else problem.step_sizes.elapsed(steps)
+
+    fine = predict(
+        problem, checkpoints=np.union1d(prediction.steps, checkpoint_steps(problem.steps, 100))
+    )
+    series = [
+        observed_series("SGD, with 95% band over runs", x(prediction.steps), observed),
+        Series(
+            "predicted curve" if problem.on_data else "exact curve",
+            x(fine.steps),
+            fine.error,
+            "exact",
+            1,
+        ),
+    ]
+    if fine.paper_rate is None:
+        series.append(
+            Series("Theorem 3, first term", x(fine.steps), fine.theorem3.bound, "bound", 2)
+        )
+    else:
+        series.append(Series("Corollary 4, sound rate", x(fine.steps), fine.corollary4, "bound", 2))
+        series.append(
+            Series("Corollary 4, as stated", x(fine.steps), fine.corollary4_paper, "guide", 3)
+        )
+    takeover = findings["finite_width_from_step"]
+    mark = None if takeover is None else (float(x([takeover])[0]), "finite width takes over")
+    return Panel(
+        f"{problem.init}: {findings['verdict']}", AXES[axis], ERROR_LABEL, series, mark=mark
+    )

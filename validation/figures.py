@@ -1,0 +1,97 @@
+"""Figures as plain data, and the one function that draws them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+IMAGE_FORMATS = ("png", "pdf", "svg")
+# Okabe and Ito's colours stay distinct for colour-blind readers.
+_COLOURS = ("#0072B2", "#000000", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
+_STYLES: dict[str, dict[str, Any]] = {
+    "observed": {"marker": "o", "markersize": 3, "linewidth": 1.3, "zorder": 3},
+    "points": {"marker": "o", "markersize": 3, "linestyle": "", "zorder": 3},
+    "exact": {"linewidth": 1.1},
+    "bound": {"linestyle": "--", "linewidth": 1.3},
+    "guide": {"linestyle": ":", "linewidth": 1.4},
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    """One line. `band` is the half-width of a shaded band, and an empty label has no legend."""
+
+    label: str
+    x: Any
+    y: Any
+    style: str = "observed"
+    colour: int = 0
+    band: Any = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes. `mark` is a labelled vertical line."""
+
+    title: str
+    xlabel: str
+    ylabel: str
+    series: Sequence[Series]
+    xscale: str = "linear"
+    yscale: str = "log"
+    mark: tuple[float, str] | None = None
+
+
+def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
+    """Draw the panels in a grid. Matplotlib's rcParams apply, and the figure can be edited."""
+    from matplotlib.figure import Figure
+
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(0.6 + 4.6 * columns, 0.2 + 3.7 * rows), layout="constrained")
+    for index, panel in enumerate(panels):
+        _draw_panel(figure.add_subplot(rows, columns, index + 1), panel)
+    if title:
+        figure.suptitle(_literal(title), fontsize="medium")
+    return figure
+
+
+def _literal(text: str) -> str:
+    """Keep text from being read as mathematics, and from running off the page."""
+    return (text if len(text) <= 120 else text[:117] + "...").replace("$", r"\$")
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    measured = []
+    for series in panel.series:
+        x, y = np.asarray(series.x, dtype=float), np.asarray(series.y, dtype=float)
+        visible = np.isfinite(y) & ((y > 0) | (panel.yscale != "log"))
+        if not visible.any():
+            continue
+        y, colour = np.where(visible, y, np.nan), _COLOURS[series.colour % len(_COLOURS)]
+        axes.plot(x, y, label=_literal(series.label), color=colour, **_STYLES[series.style])
+        if series.band is not None:
+            band = np.asarray(series.band, dtype=float)
+            axes.fill_between(x, y - band, y + band, color=colour, alpha=0.2, linewidth=0)
+        if series.style not in ("bound", "guide"):
+            measured.append(np.nanmin(y))
+    if panel.mark:
+        axes.axvline(panel.mark[0], color=_COLOURS[-1], linewidth=0.8, label=panel.mark[1])
+    axes.set(xscale=panel.xscale, yscale=panel.yscale, xlabel=panel.xlabel, ylabel=panel.ylabel)
+    if panel.yscale == "log" and measured and axes.get_ylim()[0] < min(measured) / 10:
+        # A bound that plunges would flatten everything else.
+        top = axes.dataLim.y1
+        axes.set_ylim(min(measured) / 10, top * (10 * top / min(measured)) ** 0.04)
+    axes.set_title(_literal(panel.title), fontsize="medium")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25, linewidth=0.5)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize="small", framealpha=0.85, edgecolor="none")

@@ -1,0 +1,141 @@
+"""The one record that every study returns, saves and is redrawn from."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+import json
+import platform
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectral import InputError, Table
+from spectral.errors import require_choice
+from spectral.tables import FORMAT_VERSION
+from validation.figures import IMAGE_FORMATS, Panel, Series, draw
+from validation.storage import require_room, to_json, write_files
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
+
+
+def current_versions() -> dict[str, str]:
+    """Give the versions that a result's numbers depend on."""
+    packages = ("ntk-spectra", "numpy", "scipy", "python-flint", "torch", "numba")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+def result_paths(kind: str, folder: str | Path, image_format: str = "png") -> list[Path]:
+    """Name the table, the picture and the report that a result of this kind is saved as."""
+    require_choice("image format", image_format, IMAGE_FORMATS)
+    table, picture = _FILE_NAMES.get(kind, ("numbers", "figure"))
+    return [
+        Path(folder, name) for name in (f"{table}.csv", f"{picture}.{image_format}", "report.json")
+    ]
+
+
+def reserve(kind: str, folder: str | Path, *, overwrite: bool, image_format: str = "png") -> None:
+    """Fail now, and not after the work, if a result could not be saved here."""
+    require_room(result_paths(kind, folder, image_format), overwrite=overwrite)
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Numbers, a figure and findings, with the settings that gave them."""
+
+    kind: str
+    title: str
+    settings: dict[str, Any]
+    panels: Sequence[Panel]
+    findings: dict[str, Any] = field(default_factory=dict)
+    """Named numbers. A list of mappings is a small table."""
+    notes: Sequence[str] = ()
+    rows: list[dict[str, Any]] | None = None
+    """The main table. By default it lists the plotted points."""
+    versions: dict[str, str] = field(default_factory=current_versions)
+
+    @property
+    def table(self) -> Table:
+        """The main table."""
+        if self.rows is not None:
+            return Table.of_rows(self.rows)
+        return Table.of_rows(
+            {"panel": panel.title, "series": series.label, "x": x, "y": y, "band": band}
+            for panel in self.panels
+            for series in panel.series
+            for x, y, band in np.broadcast(series.x, series.y, series.band)
+        )
+
+    def figure(self) -> Figure:
+        """Draw a Matplotlib figure, which can be restyled before it is saved."""
+        return draw(self.panels, title=self.title)
+
+    def image(self, image_format: str = "png", dpi: int = 160) -> bytes:
+        """Render the figure."""
+        require_choice("image format", image_format, IMAGE_FORMATS)
+        buffer = io.BytesIO()
+        self.figure().savefig(buffer, format=image_format, dpi=dpi)
+        return buffer.getvalue()
+
+    def save_figure(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Save the figure alone, as PNG, PDF or SVG by the file's ending."""
+        path = Path(path)
+        write_files({path: self.image(path.suffix[1:].lower())}, overwrite=overwrite)
+
+    def save(
+        self, folder: str | Path, *, overwrite: bool = False, image_format: str = "png"
+    ) -> None:
+        """Save the table as CSV, the figure, and everything as report.json."""
+        report = to_json({"format_version": FORMAT_VERSION} | vars(self))
+        contents = self.table.render("csv").encode(), self.image(image_format), report
+        paths = result_paths(self.kind, folder, image_format)
+        write_files(dict(zip(paths, contents, strict=True)), overwrite=overwrite)
+
+    def _small_tables(self) -> list[Table]:
+        return [
+            Table.of_rows(rows)
+            for rows in self.findings.values()
+            if isinstance(rows, list) and rows
+        ]
+
+    def __repr__(self) -> str:
+        tables = [table.render() for table in self._small_tables()]
+        return "\n".join([self.title, "", *tables, *self.notes])
+
+    def _repr_html_(self) -> str:
+        picture = base64.b64encode(self.image(dpi=80)).decode()
+        parts = [table._repr_html_() for table in self._small_tables()]
+        parts += [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        return (
+            f'<img alt="{html.escape(self.title)}" src="data:image/png;base64,{picture}">'
+            + "".join(parts)
+        )
+
+
+def load_result(path: str | Path) -> Result:
+    """Open a saved result, from its folder or its report.json."""
+    path = Path(path) / "report.json" if Path(path).is_dir() else Path(path)
+    try:
+        report = json.loads(path.read_bytes())
+        stored = report.pop("format_version")
+        if stored == FORMAT_VERSION:
+            panels = [
+                Panel(**panel | {"series": [Series(**series) for series in panel["series"]]})
+                for panel in report["panels"]
+            ]
+            return Result(**report | {"panels": panels})
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} is not a whole ntk-spectra report.") from None
+    raise InputError(
+        f"{path} has format version {stored}, and this release reads {FORMAT_VERSION}. Upgrade ntk-spectra."
+    )

@@ -1,0 +1,63 @@
+"""Write files so that a failure or an interruption leaves earlier ones whole."""
+
+import json
+import math
+import os
+import tempfile
+import uuid
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spectral import InputError
+
+
+def require_room(paths: Iterable[Path], *, overwrite: bool) -> None:
+    """Check, before the work starts, that these files can be written and would replace nothing."""
+    for path in paths:
+        if path.is_dir() or path.exists() and not overwrite:
+            remedy = "" if path.is_dir() else ", or ask to overwrite"
+            raise InputError(f"{path} already exists. Choose another place{remedy}.")
+        existing = next(parent for parent in path.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=existing).close()
+        except OSError as error:
+            raise InputError(f"Cannot write in {existing}: {error.strerror}.") from None
+
+
+def write_files(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
+    """Write every file under a temporary name, and only then move them all into place."""
+    require_room(contents, overwrite=overwrite)
+    drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}") for path in contents}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def to_json(value: Any) -> bytes:
+    """Encode records and arrays as strict JSON, in which NaN and infinity become null."""
+    return (json.dumps(_plain(value), allow_nan=False, indent=1) + "\n").encode()
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

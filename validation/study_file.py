@@ -1,0 +1,82 @@
+"""A sweep's settings: read from TOML, checked, and spread into cells."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from network import Simulation
+from spectral import Architecture, InputError, Problem, limits, load_data
+from spectral.errors import require_choice
+
+_ARCHITECTURE = [field.name for field in fields(Architecture)]
+_PROBLEM = [field.name for field in fields(Problem) if field.name not in ("architecture", "kernel")]
+_SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
+_DATA = ["data", "labels", "classes"]
+
+
+def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
+    """Give each setting's list of values. Paths in a file are relative to that file."""
+    settings = dict(source) if isinstance(source, Mapping) else _read_toml(Path(source))
+    study = {}
+    for key, value in settings.items():
+        require_choice("setting", key, [*_PROBLEM, *_ARCHITECTURE, *_SIMULATION, *_DATA])
+        listed = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
+        values = [
+            v.item() if isinstance(v, np.generic) else str(v) if isinstance(v, Path) else v
+            for v in listed
+        ]
+        if not values or not all(isinstance(v, str | int | float) for v in values):
+            raise InputError(f"{key} must be a number, text, true or false, or a list of those.")
+        study[key] = list(dict.fromkeys(values))
+    if ("target" in study) == ("data" in study):
+        raise InputError("A study needs either target or data.")
+    if "data" not in study and study.keys() & _DATA:
+        raise InputError("labels and classes go with data.")
+    if any(not isinstance(classes, str) for classes in study.get("classes", [])):
+        raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
+    if math.prod(map(len, study.values())) > limits.SWEEP_CELLS:
+        raise InputError(f"The grid has more than {limits.SWEEP_CELLS:,} cells.")
+    if not isinstance(source, Mapping):
+        for key in study.keys() & {"data", "labels"}:
+            beside = [Path(source).parent / str(value) for value in study[key]]
+            study[key] = [
+                str(path) if path.is_file() else v
+                for path, v in zip(beside, study[key], strict=True)
+            ]
+    return study
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from None
+
+
+def cells_of(study: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """List every combination of the values."""
+    return [dict(zip(study, values, strict=True)) for values in product(*study.values())]
+
+
+def build(cell: Mapping[str, Any]) -> tuple[Problem, Simulation]:
+    """Turn one cell's flat settings into a problem and its simulation."""
+
+    def pick(names: list[str]) -> dict[str, Any]:
+        return {name: cell[name] for name in names if name in cell}
+
+    problem = pick(_PROBLEM)
+    if "data" in cell:
+        classes = cell["classes"].split(",") if "classes" in cell else None
+        problem["target"] = load_data(str(cell["data"]), labels=cell.get("labels"), classes=classes)
+    if problem.get("batch_size") == "full":
+        problem["batch_size"] = None
+    architecture = Architecture(**pick(_ARCHITECTURE))
+    return Problem(architecture=architecture, **problem), Simulation(**pick(_SIMULATION))

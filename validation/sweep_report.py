@@ -1,0 +1,52 @@
+"""Gather a sweep's cells into one tidy table and a faceted figure."""
+
+from collections import defaultdict
+from typing import Any
+
+from network import Simulation
+from spectral import Table
+from validation.comparison import ERROR_LABEL, observed_series
+from validation.figures import Panel, Series
+from validation.results import Result
+from validation.statistics import Measured
+
+_MOST_PANELS = 24
+
+
+def sweep_result(
+    grid: dict[str, list[Any]], cells: list[dict[str, Any]], records: list[dict[str, Any]]
+) -> Result:
+    """Give a row for each cell and step. The last swept setting is the colour, the rest panels."""
+    swept = [key for key, values in grid.items() if len(values) > 1] or list(grid)[:1]
+    facets: dict[str, list[Series]] = defaultdict(list)
+    rows, summary = [], []
+    for cell, record in zip(cells, records, strict=True):
+        findings = record.get("findings", {})
+        label = {key: cell[key] for key in swept} | {
+            "status": record["status"],
+            "verdict": findings.get("verdict"),
+        }
+        curve = record.get("rows", [{}])
+        rows += [label | row for row in curve]
+        summary.append(
+            label | {f"final_{name}": curve[-1].get(name) for name in ("observed", "predicted")}
+        )
+        title = ", ".join(f"{key} = {cell[key]}" for key in swept[:-1])
+        if record["status"] == "finished":
+            table, colour = Table.of_rows(curve), grid[swept[-1]].index(cell[swept[-1]])
+            observed = Measured(
+                table["observed"], table["observed_stderr"], cell.get("runs", Simulation.runs)
+            )
+            facets[title].append(
+                observed_series(f"{swept[-1]} = {cell[swept[-1]]}", table["step"], observed, colour)
+            )
+            facets[title].append(Series("", table["step"], table["predicted"], "bound", colour))
+    panels = [
+        Panel(title, "step", ERROR_LABEL, series)
+        for title, series in (facets or {"Every cell diverged": []}).items()
+    ]
+    notes = list(dict.fromkeys(record["reason"] for record in records if "reason" in record))
+    if len(panels) > _MOST_PANELS:
+        notes.append(f"The figure shows {_MOST_PANELS} of {len(panels)} panels. The table has all.")
+    title = "SGD (points) and predicted curves (dashed)"
+    return Result("sweep", title, grid, panels[:_MOST_PANELS], {"cells": summary}, notes, rows)
