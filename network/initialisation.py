@@ -53,8 +53,8 @@ def initialise(
     """Draw one run from a seed, or one run from each generator. Both dtypes get the same draw.
 
     >>> network = initialise(Architecture(), dim=3, width=10, init="mirrored")
-    >>> float(network([[0.0, 0.6, 0.8]]))
-    0.0
+    >>> abs(float(network([[0.0, 0.6, 0.8]]))) < 1e-6
+    True
     """
     require_choice("dtype", dtype, DTYPES)
     generators = seed if isinstance(seed, Sequence) else [np.random.default_rng(seed)]

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,19 @@ from spectral.sphere import Array
 
 Row = tuple[int, list[str]]
 _NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf|#?n/?a|null)", re.IGNORECASE)
+_BLANK = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t]).*)?")
+"""An empty line or a comment, but not a spreadsheet's #N/A or #DIV/0!."""
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
-_INDEX_NAMES = ("", "unnamed: 0", "index", "id", "#")
+_INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 
 
 def read_csv(path: Path, labels: str | None) -> tuple[Array, Array | None]:
     """Give the coordinates, and the column that `labels` names."""
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
-    rows = _rows(lines)
-    header, first = _skip_heading(rows)
+    numbered = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1)
+    lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
+    delimiter = _delimiter(lines)
+    rows, (_, last) = _rows(lines, delimiter), next(_rows(lines[::-1], delimiter), (0, []))
+    header, first = _skip_heading(rows, len(last))
     width = max(len(first[1]), len(header))
     column = None if labels is None else find_column(labels, header, width)
     if header and header[0].lower() in _INDEX_NAMES and column != 0:
@@ -61,17 +65,15 @@ def find_column(name: str, header: list[str], width: int) -> int:
     raise unknown("labels column or file", name, [*header[:20], f"a number from 1 to {width}"])
 
 
-def _rows(lines: list[str]) -> Iterator[Row]:
+def _delimiter(lines: list[tuple[int, str]]) -> str:
+    """Judge by the last lines, which are data. A title might hold any punctuation."""
+    sample = [line for _, line in lines[-9:]]
+    return next((d for d in ";\t|," if 2 * sum(d in line for line in sample) > len(sample)), " ")
+
+
+def _rows(lines: list[tuple[int, str]], delimiter: str) -> Iterator[Row]:
     """Split the lines that hold anything, and drop empty cells at their ends."""
-    kept = [
-        (n, line)
-        for n, line in enumerate(lines, 1)
-        if line.strip()[:1] not in ("", "#") or line.startswith("#N")
-    ]
-    # The last lines are data, where a title might hold any punctuation.
-    sample = [line for _, line in islice(reversed(kept), 9)]
-    delimiter = next((d for d in ";\t|," if 2 * sum(d in s for s in sample) > len(sample)), " ")
-    for number, line in kept:
+    for number, line in lines:
         text = line.strip().replace("\t", " ") if delimiter == " " else line
         try:
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
@@ -83,19 +85,27 @@ def _rows(lines: list[str]) -> Iterator[Row]:
             yield number, cells
 
 
-def _skip_heading(rows: Iterator[Row]) -> tuple[list[str], Row]:
+def _skip_heading(rows: Iterator[Row], last_width: int) -> tuple[list[str], Row]:
     """Pass over titles, and give the header (if any) and the first row of data."""
     heading: list[list[str]] = []
     for line, cells in rows:
         numeric = [bool(_NUMBER.fullmatch(cell.strip())) for cell in cells]
-        # A row with a typing slip is mostly numbers, so it is reported instead of skipped.
-        if numeric[0] or sum(numeric) >= max(2, len(cells) / 2):
+        # A first row with a typing slip still has numbers, so it is reported instead of skipped.
+        if numeric[0] or sum(numeric) >= 2 or any(numeric) and len(cells) == last_width:
             fitting = [names for names in heading if len(names) == len(cells)]
+            if not fitting and heading and _looks_like_header(heading[-1]):
+                raise InputError(
+                    f"The header has {len(heading[-1])} names, but line {line} has {len(cells)} "
+                    "values. With decimal commas, columns need semicolons between them."
+                )
             return [name.strip() for name in fitting[-1]] if fitting else [], (line, cells)
-        if any(numeric) and len(cells) == 2:
-            return [], (line, cells)
         heading.append(cells)
     raise InputError("The file holds no rows of numbers.")
+
+
+def _looks_like_header(cells: list[str]) -> bool:
+    """Tell column names from a title that happens to contain the delimiter."""
+    return len(cells) > 1 and all(re.fullmatch(r"[^\W\d]\w*|", cell.strip()) for cell in cells)
 
 
 class _Numbers:

@@ -59,6 +59,7 @@ def coupling_study(
         rows.append(
             {"quantity": name, "slope": slope, "stderr": stderr, "paper_exponent": claimed}
             | {"at_largest_width": measured.value[np.argmax(widths)]}
+            | {"median_at_largest_width": np.median(values[:, np.argmax(widths), column])}
         )
     settings = {"dim": dim, "width": list(widths), "runs": runs, "seed": seed}
     title = f"Network against pseudo-network, with fitted slopes: dim {dim}, {runs} runs"

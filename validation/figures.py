@@ -56,9 +56,13 @@ def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
 
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(0.6 + 4.6 * columns, 0.2 + 3.7 * rows), layout="constrained")
+    figure = Figure(figsize=(0.6 + 4.6 * columns, 0.2 + 4.4 * rows), layout="constrained")
     for index, panel in enumerate(panels):
         _draw_panel(figure.add_subplot(rows, columns, index + 1), panel)
+    if len({(panel.ylabel, panel.yscale) for panel in panels}) == 1:
+        lows, highs = zip(*(axes.get_ylim() for axes in figure.axes), strict=True)
+        for axes in figure.axes:
+            axes.set_ylim(min(lows), max(highs))
     if title:
         figure.suptitle(_literal(title), fontsize="medium")
     return figure
@@ -93,5 +97,6 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_title(_literal(panel.title), fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize="small", framealpha=0.85, edgecolor="none")
+    if labels := axes.get_legend_handles_labels()[1]:
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "frameon": False}
+        axes.legend(fontsize="small", ncols=1 if max(map(len, labels)) > 30 else 2, **below)

@@ -13,7 +13,7 @@ from spectral.arithmetic import ComplexFloats
 from spectral.cosine import Cosine
 from spectral.methods.estimate import EPS, Estimate, Request
 from spectral.methods.rules import float_gauss_legendre
-from spectral.methods.second_kind import cut_values, far_values, pole_decay
+from spectral.methods.second_kind import common_scale, cut_values, far_values
 from spectral.sphere import Array
 from spectral.wide import Wide
 
@@ -68,11 +68,11 @@ def _integrate(request: Request, radius: float) -> Estimate | None:
     arc_size = np.abs(on_arc) @ np.abs(arc_terms[0])
     size = on_right @ np.abs(right_terms[0].imag) + on_left @ np.abs(left_terms[0].imag)
     size[: arc_top + 1] += arc_size
-    rounding = EPS * (16 + 2 * kernel.cost + 3 * np.sqrt(np.arange(top + 1)))
+    rounding = EPS * (24 + 2 * kernel.cost + 4 * np.sqrt(np.arange(top + 1)))
     errors = np.abs(sums[:, 0] - sums[:, 1]) + rounding * size
     errors[arc_top + 1 :] += arc_size[-1] * radius ** -np.arange(1.0, top - arc_top + 1)
     errors += 1e-300  # Terms this small may have underflowed.
-    scale = Wide.running_product(np.append(1.0, 1 / (1 + pole_decay(dim, top))))
+    scale = common_scale(dim, top)
     return Estimate.of_floats(Wide.of(sums[:, 0]) * scale, np.log(errors) + scale.log())
 
 

@@ -29,11 +29,12 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
     bits = request.bits + 24 + math.ceil(log_norms[-1] / _LOG2 + 3 * math.log2(len(log_norms)))
     best, previous = Estimate.nothing(request.max_degree), None
     density, singular, spent, last_noise = 1.0, False, 0.0, math.inf
+    most_bits = 4 * bits + 4000  # An eigenvalue that happens to be 0 would never be resolved.
     for _ in range(_MOST_ROUNDS):
         count = math.ceil(density * _node_count(request, bits) * (4 if singular else 1))
         work = count * (request.max_degree + 40 * request.kernel.cost) * (1 + (bits / 600) ** 1.6)
         spent += work
-        if spent + (2 * work if previous is None else 0) > budget:
+        if spent + (2 * work if previous is None else 0) > budget or bits > most_bits:
             break
         try:
             values = _integrate(request, bits, count, singular)

@@ -2,7 +2,7 @@
 
 With D_k = Q_(k-1) - Q_k, their recurrence reads k D_k = (k+d-2) D_(k+1) + (2k+d-2)(z-1) Q_k.
 Run downwards for z > 1 it adds only positive terms, and (z-1) Q_0 + D_1 = 1 fixes the scale.
-Values are returned over Π_(j<=k) 1/(1 + pole_decay_j), which keeps them inside float64.
+Values are returned over `common_scale`, which keeps them inside float64.
 """
 
 import math
@@ -10,11 +10,18 @@ import math
 import numpy as np
 
 from spectral.sphere import Array
+from spectral.wide import Wide
 
 _RODRIGUES_GRID = np.linspace(0, 1, 64)
 
 
-def pole_decay(dim: int, top: int) -> Array:
+def common_scale(dim: int, top: int) -> Wide:
+    """Return Q_k(1)/Q_0(1) for k = 0 to top, or ones where d <= 3."""
+    degrees = np.arange(1.0, top + 1)
+    return Wide.running_product(np.append(1.0, degrees / (degrees + max(dim - 3, 0))))
+
+
+def _pole_decay(dim: int, top: int) -> Array:
     """Return D_k/Q_k at z = 1, for k = 1 to top."""
     return max(dim - 3, 0) / np.arange(1.0, top + 1)
 
@@ -23,11 +30,16 @@ def cut_values(excess: Array, dim: int, top: int) -> Array:
     """Evaluate the scaled Q_0 to Q_top at the real points 1 + excess, one degree to a row."""
     start = max(top, 48)
     first, decay = _recur(excess, _rodrigues_ratio(excess, dim, start), dim, start)
-    reference = pole_decay(dim, top)[:, None]
+    reference = _pole_decay(dim, top)[:, None]
     # Forming 1 + decay would round the same way at every step, and so drift.
     logs = np.zeros((top + 1, len(excess)))
     np.log1p((decay[:top] - reference) / (1 + reference), out=logs[1:])
-    np.minimum(np.cumsum(logs, axis=0, out=logs), 600, out=logs)  # Denormals are slow.
+    # For the same reason the running sum is taken in blocks.
+    carried = 0.0
+    for block in np.split(logs, range(128, top + 1, 128)):
+        block[:] = np.cumsum(block, axis=0) + carried
+        carried = block[-1]
+    np.minimum(logs, 600, out=logs)  # Denormals are slow.
     return np.asarray(first * np.exp(-logs))
 
 
@@ -35,7 +47,7 @@ def far_values(points: Array, dim: int, top: int, radius: float) -> Array:
     """Do the same at complex points with |z| >= radius, where any start is soon forgotten."""
     start = top + math.ceil(20 / math.acosh(radius))
     first, decay = _recur(points - 1, np.ones_like(points), dim, start)
-    ratios = (1 + pole_decay(dim, top)[:, None]) / (1 + decay[:top])
+    ratios = (1 + _pole_decay(dim, top)[:, None]) / (1 + decay[:top])
     return np.cumprod(np.vstack([first, ratios]), axis=0)
 
 

@@ -1,0 +1,121 @@
+import csv
+import io
+import json
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ntk_spectra.main import main
+
+TRAIN = "validate --width 32 --runs 3 --steps 40 --out out"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        output = capsys.readouterr()
+        assert stop.value.code == status, output.err
+        return output.err if status else output.out
+
+    return run
+
+
+def rows(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_eigenvalues(run):
+    table = rows(
+        run("eigenvalues --depth 4 --dim 5 --max-degree 20 --format csv --layers 4 --digits 30")
+    )
+    assert list(table[0])[:4] == ["degree", "multiplicity", "eigenvalue", "error"]
+    assert table[1]["eigenvalue"].startswith("2.802538165415")
+    assert len(table[1]["eigenvalue"]) == len("2.") + 29 + len("e-3")
+    assert (
+        len(rows(run("eigenvalues --depth 1,2 --dim 3,5,7 --max-degree 1 --by-layer --format csv")))
+        == 18
+    )
+    assert "1/(4*d)" in run("eigenvalues --depth 1 --dim d --max-degree 1 --exact")
+    assert "indefinite" in run("eigenvalues --kernel abs(t) --plot spectrum.svg")
+
+
+def test_target_predict_and_plan(run):
+    assert "8/175" in run("target x1^2")
+    table = rows(
+        run(
+            "predict --target sqrt(5)*x1 --init mirrored --checkpoints 100,500 --by-degree --format csv"
+        )
+    )
+    assert [round(float(row["predicted"]), 3) for row in table] == [1, 0.709, 0.179, 0.022]
+    assert float(rows(run("plan --target x1 --format csv"))[0]["value"]) == pytest.approx(8)
+
+
+def test_validate_writes_its_files_once(run, tmp_path):
+    assert "Verdict" in run(f"{TRAIN} --target x1*x2 --seed 5")
+    curve = (tmp_path / "out" / "curve.csv").read_text()
+    assert curve.startswith("step,observed,observed_stderr,predicted,corollary4,corollary4_paper")
+    report = json.loads((tmp_path / "out" / "report.json").read_text())
+    assert (report["format_version"], report["settings"]["seed"]) == (1, 5)
+    assert "torch" in report["versions"]
+    assert "already exists" in run(f"{TRAIN} --target x1", 2)
+    assert "below 8" in run(f"{TRAIN} --target x1 --lr 9 --overwrite", 2)
+    assert (tmp_path / "out" / "curve.csv").read_text() == curve
+    run(f"{TRAIN} --target x1 --overwrite --schedule inverse --axis lr-sum")
+    assert (tmp_path / "out" / "curve.csv").read_text() != curve
+    run("redraw out again.pdf")
+    assert (tmp_path / "again.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_data(run, tmp_path, rng):
+    points = rng.standard_normal((30, 4))
+    np.savetxt(tmp_path / "a.csv", np.column_stack([points, points[:, 0] > 0]), delimiter=",")
+    data = "--data a.csv --labels 5 --classes 0,1"
+    table = rows(run(f"eigenvalues {data} --format csv --plot gram.png"))
+    assert sum(float(row["eigenvalue"]) for row in table) == pytest.approx(0.25)
+    assert float(table[-1]["cumulative_label_share"]) == pytest.approx(1)
+    assert "Theorem 3" in run(f"{TRAIN} {data} --batch-size 5")
+    assert "lower bound" in run(
+        f"adversarial {data} --radius 0.1 --steps 20 --width 32 --out robust"
+    )
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("eigenvalues --dim 1", "dim must be from 2"),
+        ("eigenvalues --depth two", "whole numbers"),
+        ("eigenvalues --format cvs", "Did you mean 'csv'"),
+        ("eigenvalues --kernel t --depth 3", "--depth has no meaning with --kernel"),
+        ("eigenvalues --data missing.csv", "No such file"),
+        ("eigenvalues --labels 3", "without --data"),
+        ("predict", "--target"),
+        ("predict --target x1 --lr nan", "finite"),
+        ("predict --target x1 --batch-size 0", "batch_size"),
+        ("predict --target x1 --schedule 1-t", "negative"),
+        ("predict --target x1 --kernel abs(t)", "indefinite"),
+        ("validate --target x1 --width 33 --out out", "even"),
+        ("validate --target x1 --batch-size full --out out", "finite data set"),
+        ("reproduce figure2 --out out", "Unknown study"),
+        ("reproduce figure6 --out out", "MNIST"),
+        ("sweep missing.toml --out out", "No such file"),
+    ],
+)
+def test_bad_input_is_one_short_line(run, tmp_path, line, cause):
+    message = run(line, 2)
+    assert cause in message
+    assert message.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_small_table_imports_nothing_heavy():
+    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from ntk_spectra.main import main; main(['eigenvalues'])"
+    modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "numpy" in modules
+    assert not modules & {"torch", "numba", "sympy", "scipy", "matplotlib", "pandas"}

@@ -1,0 +1,32 @@
+import csv
+import os
+from pathlib import Path
+
+import mpmath
+import numpy as np
+import pytest
+from hypothesis import settings
+
+os.environ["TRITON_INTERPRET"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def many_digits():
+    with mpmath.workdps(50):
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference():
+    def read(name):
+        with (Path(__file__).parent / "data" / name).open() as file:
+            return list(csv.DictReader(file))
+
+    return read

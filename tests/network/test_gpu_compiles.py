@@ -1,0 +1,31 @@
+"""The interpreter accepts more than the compiler does, so compile for an H100 too."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+import triton
+from triton.backends.compiler import GPUTarget
+from network import gpu
+
+sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, TRAIN=True, BLOCK=1024, FIRST=False)
+for kernel, tile in ((gpu.forward_layer, gpu.FORWARD_TILE), (gpu.read_out, {}), (gpu.backward_layer, gpu.BACKWARD_TILE)):
+    for pointer in ("*fp32", "*fp64"):
+        fixed = {name: value for name, value in (sizes | tile).items() if name in kernel.arg_names}
+        kinds = {name: "constexpr" if name in fixed else "i32" if name == "step" else pointer for name in kernel.arg_names}
+        source = triton.compiler.ASTSource(kernel, kinds, fixed)
+        print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
+"""
+
+
+def test_kernels_compile_to_machine_code(tmp_path):
+    pytest.importorskip("triton")
+    environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert [int(size) > 1000 for size in done.stdout.split()] == [True] * 6

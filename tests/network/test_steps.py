@@ -1,0 +1,88 @@
+"""Every back end against autograd, step for step."""
+
+import numpy as np
+import pytest
+import torch
+
+from network import dense, fused, initialise
+from spectral import Architecture, sample_sphere
+from tests.oracles import autograd
+
+FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}
+
+
+def compare(
+    advance, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="float64", steps=4
+):
+    runs = 2
+    network = initialise(
+        architecture,
+        dim=dim,
+        width=width,
+        init=init,
+        seed=rng.spawn(runs),
+        dtype=dtype,
+        batched=batch > 1,
+    )
+    oracles = [autograd.copy_layers(network.run(run)) for run in range(runs)]
+    start = network.weights.clone()
+    for _ in range(steps // 2):
+        points = sample_sphere(runs * 2 * batch, dim=dim, rng=rng).reshape(runs, 2, batch, dim)
+        labels, rates = rng.standard_normal((runs, 2, batch)), rng.uniform(0.05, 0.2, 2)
+        advance(network, points, labels, rates)
+        for run, layers in enumerate(oracles):
+            for step in range(2):
+                autograd.sgd_step(
+                    architecture, layers, points[run, step], labels[run, step], rates[step]
+                )
+            for ours, theirs in zip(autograd.copy_layers(network.run(run)), layers, strict=True):
+                torch.testing.assert_close(
+                    ours, theirs, rtol=0, atol=1e-12 if dtype == "float64" else 5e-6
+                )
+    assert (network.weights - start).abs().max() > 1e-4
+    assert not network.weights[:, :, width:].any()
+
+
+@pytest.mark.parametrize("activation", autograd.ACTIVATIONS)
+@pytest.mark.parametrize("batch", [1, 3])
+def test_each_activation(activation, batch, rng):
+    architecture = Architecture(3, activation, **FULL)
+    compare(dense.advance, architecture, rng, init="gaussian", batch=batch)
+    if fused.suits(architecture, batch):
+        compare(fused.advance, architecture, rng, init="mirrored", batch=batch)
+
+
+@pytest.mark.parametrize("advance", [fused.advance, dense.advance], ids=["fused", "dense"])
+@pytest.mark.parametrize("init", ["symmetric", "mirrored", "gaussian"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("batch", [1, 70])
+def test_the_papers_network(advance, init, dtype, batch, rng):
+    compare(advance, Architecture(), rng, init=init, batch=batch, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("depth", "width", "dim"), [(1, 2, 2), (3, 1, 3), (2, 16, 300), (2, 256, 3), (3, 300, 70)]
+)
+@pytest.mark.parametrize("batch", [1, 2])
+def test_sizes_at_the_edges_of_tiles(depth, width, dim, batch, rng):
+    for options in ({}, FULL):
+        architecture = Architecture(depth, "relu" if width > 2 else "abs", **options)
+        compare(
+            fused.advance, architecture, rng, init="gaussian", batch=batch, width=width, dim=dim
+        )
+
+
+@pytest.mark.parametrize(
+    ("architecture", "init", "dtype", "width"),
+    [
+        (Architecture(), "symmetric", "float32", 38),
+        (Architecture(2), "gaussian", "float64", 270),
+        (Architecture(1, "abs"), "gaussian", "float64", 1030),
+        (Architecture(3, "leaky_relu(0.1)", **FULL), "mirrored", "float64", 38),
+    ],
+)
+def test_triton_kernels_in_the_interpreter(architecture, init, dtype, width, rng):
+    pytest.importorskip("triton")
+    from network import gpu
+
+    compare(gpu.advance, architecture, rng, init=init, dtype=dtype, width=width, steps=2)

@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import torch
+
+from network import DriftProbe, Simulation, empirical_ntk, initialise, train
+from spectral import Architecture, Problem, gram_matrix, initial_kernel, nngp, ntk, sample_sphere
+from tests.oracles import autograd
+
+
+@pytest.mark.parametrize("init", ["mirrored", "gaussian"])
+def test_empirical_ntk_matches_the_jacobian(init, rng):
+    architecture, points = Architecture(3, "gelu", 1.2, 0.3, True), sample_sphere(4, dim=3, rng=rng)
+    network = initialise(architecture, dim=3, width=12, init=init, dtype="float64")
+    layers = autograd.copy_layers(network)
+    rows = [
+        torch.autograd.grad(autograd.output(architecture, layers, x[None])[0], layers)
+        for x in points
+    ]
+    for index, kernel in enumerate(empirical_ntk(network, points)):
+        jacobian = torch.stack([row[index].ravel() for row in rows]).numpy()
+        np.testing.assert_allclose(kernel, jacobian @ jacobian.T, atol=1e-13)
+
+
+def within_error(samples, expected, width):
+    """Allow four standard errors, and a bias of order depth/width."""
+    margin = 4 * np.std(samples, axis=0) / len(samples) ** 0.5 + 6 * np.abs(expected).max() / width
+    assert margin.max() < 0.15 * np.abs(expected).max()
+    return np.all(np.abs(np.mean(samples, axis=0) - expected) <= margin)
+
+
+@pytest.mark.parametrize("activation", autograd.ACTIVATIONS)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weight_std": 1.4, "bias_std": 0.3, "train_readout": True}],
+    ids=["plain", "full"],
+)
+def test_finite_networks_have_their_kernels(activation, options, rng):
+    architecture, points = Architecture(2, activation, **options), sample_sphere(3, dim=3, rng=rng)
+    for init in ("symmetric", "mirrored", "gaussian"):
+        networks = (
+            initialise(architecture, dim=3, width=400, init=init, seed=[rng]) for _ in range(60)
+        )
+        kernels = [empirical_ntk(network, points).sum(axis=0) for network in networks]
+        assert within_error(kernels, gram_matrix(initial_kernel(architecture, init), points), 400)
+
+
+def test_gaussian_outputs_have_the_nngp_covariance(rng):
+    architecture, points = Architecture(2, bias_std=0.3), sample_sphere(3, dim=3, rng=rng)
+    outputs = [
+        initialise(architecture, dim=3, width=128, init="gaussian", seed=[rng])(points).numpy()
+        for _ in range(4000)
+    ]
+    assert within_error(
+        [np.outer(f, f) for f in outputs], gram_matrix(nngp(architecture), points), 128
+    )
+
+
+def test_symmetric_initialisation_silences_the_lower_layers(rng):
+    network, points = (
+        initialise(Architecture(), dim=5, width=200, dtype="float64"),
+        sample_sphere(9, dim=5, rng=rng),
+    )
+    kernels = empirical_ntk(network, points)
+    assert np.abs(kernels[:3]).max() < 1e-28
+    assert np.diag(kernels[3]).min() > 0.01
+    assert network(points).abs().max() < 1e-15
+
+
+def test_many_points_need_no_jacobian(rng):
+    network = initialise(Architecture(depth=2), dim=5, width=10_000, init="gaussian")
+    points = sample_sphere(3000, dim=5, rng=rng)
+    kernel = empirical_ntk(network, points).sum(axis=0)
+    assert np.abs(kernel - gram_matrix(ntk(network.architecture), points)).max() < 0.06
+
+
+def test_drift_matches_a_direct_computation():
+    class Watcher(DriftProbe):
+        def attach(self, network, problem, simulation, rng):
+            start = network.matrix(4)[0, :-1].clone()
+            norm = torch.linalg.matrix_norm
+            return lambda: {
+                "direct": (norm(network.matrix(4)[0, :-1] - start, 2) / norm(start, 2)).numpy()
+            }
+
+    problem = Problem("sqrt(5)*x1", steps=600)
+    records = train(
+        problem, Simulation(200, 2, checkpoints=2), probes=[DriftProbe(), Watcher()]
+    ).records
+    np.testing.assert_allclose(records["weight_movement"][:, :, 3], records["direct"], rtol=1e-3)
+    assert not records["sign_flips"][:, 0].any()
+    assert records["sign_flips"][:, -1].min() > 0
+    assert (
+        records["kernel_size"][:, 0, :3].max()
+        < 1e-10
+        < 1e-3
+        < records["kernel_size"][:, -1, :3].min()
+    )

@@ -1,0 +1,104 @@
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+from network import TwoLayer, adversarial_steps, approximate, attack, robust_loss
+from network.adversary import loss_values
+from spectral import Dataset, RobustInterpolant, lift, sample_sphere, two_layer_kernel
+from spectral.robust import cap_angle
+from spectral.zonal import ZonalTarget, zonal_coefficients
+from tests.oracles.adversarial import autograd_step
+from validation import toy_data
+from validation.statistics import power_law
+
+
+@pytest.mark.parametrize("loss", ["hinge", "absolute"])
+def test_adversarial_training_matches_autograd(loss, rng):
+    data = Dataset(rng.standard_normal((7, 4)), rng.choice([-1, 1], 7))
+    network = TwoLayer.draw(dim=5, width=50, seed=1)
+    steps = adversarial_steps(
+        network, data, radius=0.3, loss=loss, lr=0.5, rng=np.random.default_rng(2)
+    )
+    weights, same = torch.tensor(network.start, requires_grad=True), np.random.default_rng(2)
+    for trained in islice(steps, 20):
+        autograd_step(weights, network, data, 0.3, loss, 0.5, same)
+        np.testing.assert_allclose(trained.start + trained.change, weights.detach(), atol=1e-10)
+
+
+def test_the_attack_stays_in_reach_and_bounds_the_grid_from_below(rng):
+    data, network = toy_data("cube"), TwoLayer.draw(dim=4, width=200)
+    found, outputs = attack(network, data, radius=0.3, loss="absolute", rng=rng)
+    assert np.linalg.norm(lift(found) - lift(data.points), axis=1).max() <= 0.3 + 1e-12
+    np.testing.assert_allclose(np.linalg.norm(lift(found), axis=1), 1)
+    np.testing.assert_allclose(outputs, network(lift(found)))
+    clean, attacked = (
+        loss_values("absolute", f, data.labels).mean()
+        for f in (network(lift(data.points)), outputs)
+    )
+    assert clean < attacked <= robust_loss(network, data, radius=0.3, loss="absolute")[0] + 1e-4
+
+
+def test_the_network_has_its_kernel(rng):
+    directions, errors, widths = sample_sphere(32, dim=7, rng=rng), [], [2**8, 2**11, 2**14]
+    points, expected = lift(directions), two_layer_kernel()(directions @ directions.T)
+    for width in widths:
+        actives = (
+            TwoLayer.draw(dim=8, width=width, seed=rng).before(points) >= 0 for _ in range(20)
+        )
+        errors.append(
+            [
+                np.abs(points @ points.T * (a @ a.T.astype(float)) / width - expected).max()
+                for a in actives
+            ]
+        )
+        assert max(errors[-1]) < 3 / width**0.5
+    assert power_law(widths, np.mean(errors, axis=1))[0] == pytest.approx(-0.5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("power", "dim", "expected"),
+    [
+        (3, 3, [0.127, 0.033, 0.0136]),
+        (6, 3, [0.149, 0.042, 0.0156]),
+        (3, 10, [0.186, 0.046, 0.0170]),
+    ],
+)
+def test_a_pseudo_network_approximates_a_zonal_polynomial(power, dim, expected, rng):
+    coefficients = zonal_coefficients(
+        lambda s: ((3 * s + 1) / 4) ** power, dim=dim, max_degree=power
+    )
+    target, widths, errors = (
+        ZonalTarget(np.eye(1, dim), coefficients[None], "power"),
+        [2**10, 2**14, 2**17],
+        [],
+    )
+    for width in widths * 10:
+        network = approximate(
+            TwoLayer.draw(dim=dim + 1, width=width, seed=rng), target, max_degree=power
+        )
+        points = lift(sample_sphere(128, dim=dim, rng=rng))
+        errors.append(
+            np.abs(network.pseudo(points) - (points @ lift(np.eye(dim)[0])) ** power).max()
+        )
+    means = np.reshape(errors, (10, 3)).mean(axis=0)
+    np.testing.assert_allclose(means, expected, rtol=0.4)
+    assert power_law(widths, means)[0] == pytest.approx(-0.5, abs=0.1)
+
+
+def test_the_cubes_weights_fit_only_as_a_pseudo_network(rng):
+    cube, errors = toy_data("cube"), []
+    target, directions = RobustInterpolant(cube, radius=0.2), sample_sphere(2500, dim=3, rng=rng)
+    near, corner = np.nonzero(directions @ cube.points.T >= np.cos(cap_angle(0.2)))
+    for _ in range(5):
+        network = approximate(TwoLayer.draw(dim=4, width=2**17, seed=rng), target, max_degree=16)
+        errors.append(
+            [
+                np.abs(f(lift(directions[near])) - cube.labels[corner]).max()
+                for f in (network.pseudo, network)
+            ]
+        )
+    pseudo, real = np.mean(errors, axis=0)
+    assert pseudo < 0.35
+    assert real > 0.9

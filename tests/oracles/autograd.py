@@ -1,0 +1,43 @@
+"""The network written the obvious way, with gradients from torch.autograd."""
+
+import math
+
+import torch
+
+ACTIVATIONS = {
+    "relu": torch.relu,
+    "leaky_relu(0.1)": lambda h: torch.where(h > 0, h, 0.1 * h),
+    "abs": torch.abs,
+    "erf": torch.erf,
+    "gelu": lambda h: h * torch.special.ndtr(h),
+    "sin": torch.sin,
+    "tanh": torch.tanh,
+    "x*sigmoid(x)": torch.nn.functional.silu,
+}
+
+
+def copy_layers(network):
+    """Give each layer's (copies, inputs + 1, outputs) matrix as a float64 leaf."""
+    layers = range(1, network.architecture.depth + 2)
+    return [network.matrix(layer).double().clone().requires_grad_() for layer in layers]
+
+
+def output(architecture, layers, points):
+    results = []
+    for copy in range(len(layers[0])):
+        hidden = torch.as_tensor(points)
+        for layer in layers:
+            before = architecture.weight_std * hidden @ layer[copy, :-1]
+            before = before + architecture.bias_std * layer[copy, -1]
+            hidden = ACTIVATIONS[architecture.activation](before) / math.sqrt(before.shape[-1])
+        results.append(before[:, 0])
+    return results[0] if len(results) == 1 else (results[0] - results[1]) / math.sqrt(2)
+
+
+def sgd_step(architecture, layers, points, labels, rate):
+    loss = (torch.as_tensor(labels) - output(architecture, layers, points)).square().mean() / 2
+    trained = layers if architecture.train_readout else layers[:-1]
+    gradients = torch.autograd.grad(loss, trained)
+    with torch.no_grad():
+        for layer, gradient in zip(trained, gradients, strict=True):
+            layer -= rate * gradient

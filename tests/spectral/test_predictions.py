@@ -1,0 +1,204 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from spectral import (
+    Architecture,
+    Dataset,
+    DivergenceError,
+    Problem,
+    best_lr,
+    gram_matrix,
+    ntk,
+    predict,
+    remark5_horizon,
+    ridge_curve,
+    sample_sphere,
+    spectrum,
+    stable_lr,
+    steps_to_error,
+)
+from spectral.predictions import dynamics_of
+from spectral.schedule import Schedule
+from tests.oracles.function_space import squared_errors
+
+NOISY = Problem("x1^2 + x2", init="mirrored", noise=0.3)
+
+
+@pytest.mark.parametrize(
+    ("target", "init", "expected"),
+    [
+        ("sqrt(5)*x1", "mirrored", [0.709, 0.501, 0.179, 0.042, 0.022]),
+        ("sqrt(5)*x1", "symmetric", [0.921, 0.847, 0.659, 0.433, 0.188]),
+        ("sqrt(35)*x1*x2", "mirrored", [0.919, 0.839, 0.639, 0.404, 0.164]),
+        ("sqrt(35)*x1*x2", "symmetric", [0.985, 0.968, 0.919, 0.843, 0.708]),
+    ],
+)
+def test_independently_computed_curves(target, init, expected):
+    prediction = predict(Problem(target, init=init), checkpoints=[100, 200, 500, 1000])
+    assert prediction.error[1:].round(3).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("batch", "lr", "steps", "energy"), [(1, 4, 100, 0.05484), (4, 12, 30, 0.04529)]
+)
+def test_independently_computed_energies(batch, lr, steps, energy):
+    prediction = predict(replace(NOISY, batch_size=batch, lr=lr, steps=steps))
+    assert prediction.energies[-1].sum() == pytest.approx(energy, abs=5e-6)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"lr": 3, "steps": 60},
+        {"lr": 10, "steps": 20, "batch_size": 4},
+        {"lr": 12, "steps": 40, "schedule": "inverse"},
+        {"lr": 6, "steps": 60, "schedule": "1/sqrt(t+1)", "init": "gaussian"},
+        {"lr": 5, "steps": 60, "init": "symmetric"},
+    ],
+)
+def test_exact_curve_matches_sgd_in_function_space(changes, rng):
+    problem = replace(NOISY, **changes)
+    simulated = squared_errors(
+        problem.training_kernel, problem.target, problem.step_sizes.rates(0, problem.steps),
+        batch=problem.batch_size, noise=problem.noise, runs=500, rng=rng, start_kernel=problem.start_kernel,
+    )  # fmt: skip
+    stderr = simulated.std() / math.sqrt(len(simulated))
+    assert (
+        abs(predict(problem).energies[-1].sum() - simulated.mean())
+        < 4 * stderr
+        < 0.2 * simulated.mean()
+    )
+
+
+@pytest.mark.parametrize("lr", [0.3, 1.9])
+def test_blocks_and_squaring_match_the_plain_recursion(lr):
+    # A nearly constant kernel makes 1 - 2ηβ_0 strongly negative at the larger step.
+    problem = replace(NOISY, kernel="0.9 + t/20 + t^2/20", lr=lr, steps=700)
+    found = spectrum(problem.kernel, dim=5, max_degree=2)
+    energies = np.array([float(problem.target.energies[k]) for k in range(3)])
+    for _ in range(700):
+        pull = lr * found.eigenvalues
+        energies = (1 - 2 * pull) * energies + pull * lr * found.traces * (energies.sum() + 0.09)
+    for schedule in ("constant", np.ones_like):
+        np.testing.assert_allclose(
+            predict(replace(problem, schedule=schedule)).energies[-1, :3], energies, rtol=1e-9
+        )
+
+
+def test_pooling_high_degrees_changes_little():
+    found, energies = spectrum(ntk(Architecture()), dim=2, max_degree=20_000), np.zeros(20_001)
+    energies[1] = 0.5
+    for _ in range(3000):
+        pull = 4 * found.eigenvalues
+        energies = (1 - 2 * pull) * energies + pull * 4 * found.traces * (energies.sum() + 0.01)
+    pooled = predict(Problem("x1", dim=2, init="mirrored", lr=4, steps=3000)).energies[-1].sum()
+    assert pooled == pytest.approx(energies.sum(), rel=1e-4)
+
+
+def test_stability_and_floor():
+    with pytest.raises(DivergenceError, match="stable only below 8"):
+        predict(Problem("x1", lr=9))
+    with pytest.raises(DivergenceError):
+        predict(Problem("x1", lr=100, schedule="1 + t"))
+    settled = predict(replace(NOISY, lr=4, steps=10**8))
+    assert settled.floor**2 * NOISY.target.energy == pytest.approx(0.09)
+    assert settled.error[-1] == pytest.approx(settled.floor, rel=0.03)
+
+
+@pytest.mark.parametrize("batch", [4, 64, None])
+def test_the_stable_step_is_the_edge(batch):
+    problem = replace(NOISY, batch_size=batch, noise=0)
+    dynamics, limit = dynamics_of(problem, horizon=1e8), stable_lr(problem)
+    with np.errstate(all="ignore"):
+        below, above = (
+            dynamics.energies(Schedule(share * limit, "constant"), np.array([10**7])).sum()
+            for share in (0.97, 1.03)
+        )
+    assert below < 1e-3
+    assert not above < 1e3
+
+
+def test_the_papers_schedule_barely_moves():
+    prediction = predict(Problem("x1", init="mirrored", lr=0.15, schedule="inverse", steps=10**6))
+    assert prediction.error[-1] == pytest.approx(0.975, abs=5e-4)
+    q = math.sqrt(44) * 0.6 / 9
+    assert prediction.c2 == pytest.approx(0.6 * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1))
+    assert prediction.table()["corollary4_full"][0] == pytest.approx(
+        1 + 2 * prediction.c2 * (1 + 0.1 * 5**0.5)
+    )
+    assert "vacuous" in repr(prediction)
+
+
+def test_the_sound_rate_is_the_slowest_degree_present():
+    shallow = Architecture(depth=1)
+    prediction = predict(Problem("1 + x1", architecture=shallow))
+    assert (prediction.sound_rate, prediction.paper_rate) == pytest.approx((9 / 256, 1 / 20))
+    assert prediction.corollary4[-1] == pytest.approx((1 - 0.3 * 9 / 256) ** 2000, abs=0)
+    stuck = Problem("x1*x2*x3", architecture=shallow)
+    assert "never learned" in repr(predict(stuck))
+    assert steps_to_error(stuck, error=0.9) is None
+
+
+def test_theorem3_picks_the_best_r():
+    problem = Problem("x1 + x1*x2/10", init="mirrored", steps=20_000)
+    bound = predict(problem, checkpoints=[500]).theorem3
+    rate = spectrum(ntk(Architecture()), dim=5, max_degree=1).eigenvalues[1]
+    residual = math.sqrt((1 / 3500) / (1 / 5 + 1 / 3500))
+    assert bound.best_r[1:] == [6, 20]
+    assert bound.bound[1] == pytest.approx((1 - 0.3 * rate) ** 500 + residual)
+
+
+def test_remark5_reaches_its_error():
+    problem = Problem("x1", init="mirrored")
+    theta, log10_steps = remark5_horizon(problem, error=0.5)
+    prediction = predict(replace(problem, lr=theta, schedule="inverse"))
+    assert 10 ** (-log10_steps * theta * prediction.paper_rate) == pytest.approx(0.5 / 6)
+    assert prediction.excess < 0.5 * 5 / 6
+
+
+@pytest.mark.parametrize("schedule", ["constant", "5/(1 + t/100)"])
+def test_steps_to_error_is_the_first_crossing(schedule):
+    problem = replace(NOISY, schedule=schedule)
+    steps = steps_to_error(problem, error=0.3)
+    before, after = predict(replace(problem, steps=steps), checkpoints=[steps - 1]).error[1:]
+    assert before > 0.3 >= after
+
+
+def test_best_lr_beats_its_neighbours():
+    best = best_lr(NOISY)
+    errors = [predict(replace(NOISY, lr=best.lr * factor)).error[-1] for factor in (0.9, 1, 1.1)]
+    assert errors[0] > errors[1] < errors[2]
+    assert errors[1] == pytest.approx(best.error, rel=1e-4)
+
+
+def test_gradient_descent_on_data_matches_iteration(rng):
+    points = sample_sphere(40, dim=4, rng=rng)
+    residuals = labels = np.sign(points[:, 0])
+    gram = gram_matrix(ntk(Architecture()), points)
+    for _ in range(50):
+        residuals = residuals - 5 * gram @ residuals / 40
+    prediction = predict(
+        Problem(Dataset(points, labels), init="mirrored", lr=5, steps=50, batch_size=None)
+    )
+    assert prediction.error[-1] == pytest.approx(np.sqrt(np.mean(residuals**2)))
+    assert np.all(prediction.error <= prediction.theorem3.bound + 1e-12)
+
+
+@pytest.mark.parametrize(("size", "ridge"), [(30, 0.1), (200, 0.02), (100, 0)])
+def test_ridge_curve_matches_regression(size, ridge, rng):
+    errors = []
+    for _ in range(60):
+        points = sample_sphere(size + 150, dim=5, rng=rng)
+        gram, values = gram_matrix(NOISY.whole_kernel, points), NOISY.target(points)
+        weights = np.linalg.solve(
+            gram[:size, :size] + ridge * np.eye(size),
+            values[:size] + 0.3 * rng.standard_normal(size),
+        )
+        errors.append(np.mean((gram[size:, :size] @ weights - values[size:]) ** 2))
+    # The formula is asymptotic in the dimension, so it is held to 10%.
+    assert ridge_curve(NOISY, sizes=[size], ridge=ridge)[0] == pytest.approx(
+        math.sqrt(np.mean(errors) / NOISY.target.energy), rel=0.1
+    )
