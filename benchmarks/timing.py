@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import time
+from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -50,3 +51,21 @@ def in_processes(core_sets, build, *arguments):
 def pinned(build, *arguments):
     """Give the seconds for each job, with one pinned process on every core."""
     return in_processes([[core] for core in CORES], build, *arguments) / len(CORES)
+
+
+def _measured(function, arguments):
+    start = time.perf_counter()
+    value = function(*arguments)
+    return value, time.perf_counter() - start, high_water_mark()
+
+
+def high_water_mark():
+    """Give this process's peak resident bytes. Unlike getrusage, it leaves out the parent's."""
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
+
+
+def peak_memory(function, *arguments):
+    """Call a function in a fresh process. Give its value, its seconds and the peak bytes."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_measured, (function, arguments))

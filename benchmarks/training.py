@@ -67,6 +67,11 @@ def matrix_product(library):
     import torch
 
     matrix = np.ones((2000, 2000), np.float32)
+    if library == "jax":
+        import jax
+
+        matrix, multiply = jax.device_put(matrix), jax.jit(jax.numpy.matmul)
+        return lambda: multiply(matrix, matrix).block_until_ready()
     matrix = torch.from_numpy(matrix) if library == "torch" else matrix
     return lambda: matrix @ matrix
 
@@ -90,10 +95,10 @@ def stream(size):
 
 
 def main():
-    flops = max(2 * 2000**3 / pinned(matrix_product, library) for library in ("torch", "numpy"))
-    print(
-        "| Case | Against JAX | Against autograd | Share of the machine's limit |\n|---|---|---|---|"
+    flops = max(
+        2 * 2000**3 / pinned(matrix_product, library) for library in ("torch", "numpy", "jax")
     )
+    print("| Case | Against JAX | Against autograd | Share of the limit |\n|---|---|---|---|")
     for name, case in CASES.items():
         if sys.argv[1:] and name not in sys.argv[1:]:
             continue

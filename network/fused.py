@@ -70,7 +70,7 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
     for index in range(network.runs):
         run = network.run(index)
         # One layout and one set of flags for each argument, so that one version is compiled.
-        samples = (np.require(a, float, "CW") for a in (points[index], labels[index], rates))
+        samples = (np.require(a, float, ["C", "W"]) for a in (points[index], labels[index], rates))
         _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
 
 

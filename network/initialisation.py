@@ -23,7 +23,7 @@ def weights_shape(
     require_choice("init", init, INITS)
     if limits.require_integer("width", width, 1, limits.WIDTH) % 2 and init == "symmetric":
         raise InputError(
-            f"The symmetric initialisation pairs the last layer's units, so width must be even, not {width}."
+            f"The symmetric initialisation pairs up units, so width must be even, not {width}."
         )
     # Rows hold whole cache lines, or pairs of panels for mini-batches. An odd number of lines
     # spreads them over the cache's sets.

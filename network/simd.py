@@ -3,6 +3,7 @@
 Offsets count elements from the start of a C-contiguous array, whatever its shape.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,17 @@ LINE_BYTES = 64
 PANEL_LINES = 8
 """A panel of this many lines fits in registers, with enough sums in flight to hide latency."""
 
-# These functions allocate nothing, and counting references to views would cost a fifth of a
-# narrow network's step.
-compiled = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
-compiled_sums = njit(nogil=True, cache=True, _nrt=False, fastmath={"reassoc", "contract"})
+
+def compiled(function: Any, **options: Any) -> Any:
+    """Compile a function that allocates nothing, and so needs no reference counting."""
+    options |= {"nogil": True, "error_model": "numpy", "_nrt": False}
+    try:
+        return njit(function, cache=True, **options)
+    except RuntimeError:  # Neither the install folder nor the user's cache can be written.
+        return njit(function, **options)
+
+
+compiled_sums = partial(compiled, fastmath={"reassoc", "contract"})
 inlined = njit(inline="always", error_model="numpy")
 _INDEX = ir.IntType(32)
 

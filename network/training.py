@@ -110,9 +110,15 @@ def _train_group(
         return [np.random.default_rng(seed) for seed in seeds]
 
     network = initialise(
-        problem.architecture, dim=problem.dim, width=simulation.width, init=problem.init,
-        seed=streams(_WEIGHTS), dtype=plan.dtype, device=plan.device, batched=batch_size(problem) > 1,
-    )  # fmt: skip
+        problem.architecture,
+        dim=problem.dim,
+        width=simulation.width,
+        init=problem.init,
+        seed=streams(_WEIGHTS),
+        dtype=plan.dtype,
+        device=plan.device,
+        batched=batch_size(problem) > 1,
+    )
     meters = [
         [probe.attach(network.run(index), problem, simulation, rng) for probe in probes]
         for index, rng in enumerate(streams(_PROBES))

@@ -18,7 +18,10 @@ WeightStd = Annotated[float, Option(help="Scale of the weights.")]
 BiasStd = Annotated[float, Option(help="Scale of the biases.")]
 TrainReadout = Annotated[bool, Option("--train-readout", help="Train the output layer too.")]
 
-TARGET_HELP = "A formula in x1, x2, ...; linear, quadratic, harmonic(k), zonal(c0,c1,...), teacher or random_labels."
+TARGET_HELP = (
+    "A formula in x1, x2, ...; or linear, quadratic, harmonic(k), zonal(c0,c1,...), teacher "
+    "or random_labels."
+)
 Target = Annotated[str | None, Option(help=TARGET_HELP)]
 Dim = Annotated[int | None, Option(help="Ambient dimension.  [default: 5, or the data's]")]
 Init = Annotated[str, Option(help="symmetric, mirrored or gaussian.")]

@@ -15,7 +15,8 @@ from spectral.tables import FORMATS
 Kernel = Annotated[
     str | None,
     Option(
-        help="Instead of the network's: a formula in t, laplace(s), gaussian(s), polynomial(p,c), arc_cosine(n) or two_layer."
+        help="Instead of the network's: a formula in t, laplace(s), gaussian(s), "
+        "polynomial(p,c), arc_cosine(n) or two_layer."
     ),
 ]
 

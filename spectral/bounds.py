@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral import limits
+from spectral.architecture import Architecture
 from spectral.errors import InputError
 from spectral.modes import Modes
 from spectral.problem import Problem
@@ -46,6 +47,12 @@ def paper_rate(problem: Problem) -> float | None:
     return float(spectrum(problem.whole_kernel, dim=problem.dim, max_degree=degree).eigenvalues[-1])
 
 
+def is_papers_network(problem: Problem) -> bool:
+    """Say whether the problem is one-sample SGD on the network that the bounds are proved for."""
+    papers = Architecture(problem.architecture.depth)
+    return problem.architecture == papers and problem.batch_size == 1 and problem.kernel is None
+
+
 def c2_constant(problem: Problem) -> float | None:
     """Give c_2 = θL·e^q·√(1/(1-2q) + 1), q = √44·Lθ/9, where Theorem 3 applies.
 
@@ -53,7 +60,7 @@ def c2_constant(problem: Problem) -> float | None:
     """
     size = problem.lr * problem.architecture.depth
     q = _Q_PER_LAYER * size
-    if problem.schedule != "inverse" or q >= 0.5:
+    if problem.schedule != "inverse" or q >= 0.5 or not is_papers_network(problem):
         return None
     return size * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1)
 

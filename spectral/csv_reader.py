@@ -93,10 +93,11 @@ def _skip_heading(rows: Iterator[Row], last_width: int) -> tuple[list[str], Row]
         # A first row with a typing slip still has numbers, so it is reported instead of skipped.
         if numeric[0] or sum(numeric) >= 2 or any(numeric) and len(cells) == last_width:
             fitting = [names for names in heading if len(names) == len(cells)]
+            fitting = list(filter(_looks_like_header, fitting)) or fitting  # Not a row of units.
             if not fitting and heading and _looks_like_header(heading[-1]):
                 raise InputError(
                     f"The header has {len(heading[-1])} names, but line {line} has {len(cells)} "
-                    "values. With decimal commas, columns need semicolons between them."
+                    "values. Is a column empty, or do decimal commas lack semicolons between them?"
                 )
             return [name.strip() for name in fitting[-1]] if fitting else [], (line, cells)
         heading.append(cells)

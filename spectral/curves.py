@@ -64,7 +64,7 @@ class Dynamics:
             len(self.modes.energies) <= _LARGEST_MATRIX or steps[-1] > 1e5
         ):
             return self._by_squaring(schedule.lr, steps)
-        rows = []
+        rows: list[Array] = []
         for start, block in self.blocks(schedule, int(steps[-1]) + 1):
             while len(rows) < len(steps) and steps[len(rows)] < start + len(block):
                 rows.append(block[steps[len(rows)] - start])

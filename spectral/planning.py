@@ -97,7 +97,8 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
         facts |= {"remark5_theta": horizon.theta, "remark5_log10_steps": horizon.log10_steps}
     notes = [
         f"{problem.training_kernel}, at infinite width.",
-        f"steps_to_error is for {error:g} of the starting error. best_lr is for {problem.steps} steps.",
+        f"steps_to_error is for {error:g} of the starting error, with lr {problem.lr:g}.",
+        f"best_lr is for a run of {problem.steps} steps.",
         *["That error is not reached with these steps."] * (needed is None),
     ]
     return Table.of({"quantity": facts, "value": facts.values()}, *notes, **problem.settings())

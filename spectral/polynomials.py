@@ -167,7 +167,8 @@ def harmonic_parts(polynomial: Polynomial, dim: int) -> dict[int, tuple[Polynomi
     H g = Σ_i (-1)^i ‖x‖^2i Δ^i g / (4^i i! (d/2+k-1-i)_i). On the sphere ‖x‖ = 1, so it is
     never multiplied out, and the work does not depend on the dimension.
     """
-    half, homogeneous, seeds = fmpq(dim, 2), defaultdict(list), defaultdict(list)
+    half, homogeneous = fmpq(dim, 2), defaultdict(list)
+    seeds: dict[int, list[tuple[Monomial, Any]]] = defaultdict(list)
     for monomial, coefficient in polynomial.terms.items():
         homogeneous[_order(monomial)].append((monomial, coefficient))
     produced = 0

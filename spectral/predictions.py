@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spectral.bounds import Theorem3, c2_constant, paper_rate, theorem3
+from spectral.bounds import Theorem3, c2_constant, is_papers_network, paper_rate, theorem3
 from spectral.curves import Dynamics
 from spectral.errors import DivergenceError
 from spectral.gram import gram_spectrum
@@ -85,6 +85,8 @@ class Prediction:
         return [*remarks, self._bound_remark()]
 
     def _bound_remark(self) -> str:
+        if not is_papers_network(self.problem):
+            return "The paper's full bound is not proved for this network or batch size."
         if self.c2 is None:
             return (
                 "The paper's full bound does not apply: it needs steps lr/(t+1) with "

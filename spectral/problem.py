@@ -43,7 +43,7 @@ class Problem:
         built = isinstance(self.target, Target | Dataset)
         dim = self.dim if self.dim is not None else self.target.dim if built else 5
         noise = self.noise if self.noise is not None else 0.0 if self.on_data else 0.1
-        checked = {
+        checked: dict[str, Any] = {
             "dim": limits.require_dim(dim),
             "steps": limits.require_integer("steps", self.steps, 1, limits.STEPS),
             "lr": limits.require_positive("lr", self.lr),

@@ -72,7 +72,7 @@ class Table:
             return pandas.Series(cells, dtype=object if huge else None)
 
         frame = pandas.DataFrame({name: column(name) for name in self.columns})
-        frame.attrs = {"notes": list(self.notes), **self.settings}
+        frame.attrs.update(self.settings, notes=list(self.notes))
         return frame
 
     def render(self, format: str = "text") -> str:

@@ -85,9 +85,10 @@ def run_settings(runs: Runs) -> dict[str, Any]:
 def run_title(runs: Runs) -> str:
     """Describe the runs in two short lines."""
     problem, name = runs.problem, runs.problem.target.name
+    name, depth = name if len(name) < 32 else name[:29] + "...", problem.architecture.depth
     return (
-        f"Target {name if len(name) < 32 else name[:29] + '...'}, dim {problem.dim}, lr {problem.lr:g}\n"
-        f"depth {problem.architecture.depth}, width {runs.simulation.width}, {runs.simulation.runs} runs"
+        f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
+        f"depth {depth}, width {runs.simulation.width}, {runs.simulation.runs} runs"
     )
 
 
@@ -135,7 +136,8 @@ def _verdict(rates: list[dict[str, Any]], departure: int | None, early: int, res
 def _verdict_note(verdict: str, departure: int | None) -> str:
     explanations = {
         "agrees": "The runs follow the exact curve throughout, within their sampling error.",
-        "agrees early": f"The runs follow the exact curve at first. Finite width takes over from step {departure}.",
+        "agrees early": "The runs follow the exact curve at first. "
+        f"Finite width takes over from step {departure}.",
         "disagrees": "The runs leave the prediction from the start: either this kernel is not the "
         "network's, or the network is too narrow to follow it.",
         "inconclusive": "The sampling error is too large to tell. Use more runs or more steps.",

@@ -98,5 +98,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
     if labels := axes.get_legend_handles_labels()[1]:
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.17), "frameon": False}
+        below: dict[str, Any] = {
+            "loc": "upper center",
+            "bbox_to_anchor": (0.5, -0.17),
+            "frameon": False,
+        }
         axes.legend(fontsize="small", ncols=1 if max(map(len, labels)) > 30 else 2, **below)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from spectral import Dataset, InputError, limits
 from spectral.errors import require_choice
-from validation import paper, robustness
+from validation import paper, robustness, sign_study
 from validation.coupling import coupling_study
 from validation.results import Result
 
@@ -25,7 +25,7 @@ _STUDIES: dict[str, Callable[[bool, int], Result]] = {
     "spectral-bias": paper.by_degree,
     "width": paper.by_width,
     "coupling": _coupling,
-    "sign-polynomial": robustness.sign_polynomials,
+    "sign-polynomial": sign_study.sign_polynomials,
     "adversarial": robustness.adversarial_trials,
 }
 

@@ -110,14 +110,14 @@ class Result:
         tables = [table.render() for table in self._small_tables()]
         return "\n".join([self.title, "", *tables, *self.notes])
 
-    def _repr_html_(self) -> str:
-        picture = base64.b64encode(self.image(dpi=80)).decode()
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
         parts = [table._repr_html_() for table in self._small_tables()]
         parts += [f"<p>{html.escape(note)}</p>" for note in self.notes]
-        return (
-            f'<img alt="{html.escape(self.title)}" src="data:image/png;base64,{picture}">'
-            + "".join(parts)
-        )
+        picture = base64.b64encode(self.image(dpi=90)).decode()
+        display({"image/png": picture, "text/plain": self.title}, raw=True)
+        display({"text/html": "".join(parts), "text/plain": repr(self)}, raw=True)
 
 
 def load_result(path: str | Path) -> Result:
@@ -137,5 +137,5 @@ def load_result(path: str | Path) -> Result:
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is not a whole ntk-spectra report.") from None
     raise InputError(
-        f"{path} has format version {stored}, and this release reads {FORMAT_VERSION}. Upgrade ntk-spectra."
+        f"{path} has format version {stored}, which this release cannot read. Upgrade it."
     )

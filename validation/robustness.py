@@ -1,6 +1,5 @@
-"""Plain against adversarial training, and the sign polynomials behind robust targets."""
+"""Plain against adversarial training."""
 
-import math
 from dataclasses import replace
 from itertools import islice, product
 from typing import Any
@@ -14,14 +13,11 @@ from spectral import (
     InputError,
     lift,
     limits,
-    minimax_sign_polynomial,
-    sign_polynomial,
-    uncompressed_sign_polynomial,
 )
 from spectral.errors import require_choice
 from spectral.schedule import checkpoint_steps
 from validation.comparison import observed_series
-from validation.figures import Panel, Series
+from validation.figures import Panel
 from validation.results import Result
 from validation.statistics import mean
 
@@ -45,7 +41,7 @@ def toy_data(name: str) -> Dataset:
         "cube": (corners, corners.prod(axis=1)),
     }
     require_choice("built-in data set", name, sets)
-    return Dataset(*sets[name], name=name)  # type: ignore[arg-type]
+    return Dataset(*sets[name], name=name)
 
 
 def adversarial_study(
@@ -85,7 +81,7 @@ def adversarial_study(
                 scores.append(robust_loss(network, data, radius=radius, loss=loss))
             history.append(scores)
             gaps.append(np.abs(network(lift(directions)) - network.pseudo(lift(directions))).max())
-        losses, accuracies = np.moveaxis(history, -1, 0)
+        losses, accuracies = np.moveaxis(np.array(history), -1, 0)
         series.append(observed_series(f"{name} training", marks, mean(losses), 3 * (1 - colour)))
         rows.append(
             {"data": data.name, "loss": loss, "training": name}
@@ -118,55 +114,4 @@ def adversarial_trials(quick: bool, seed: int) -> Result:
         },
         panels=[result.panels[0] for result in results],
         findings={"final": [row for result in results for row in result.findings["final"]]},
-    )
-
-
-def sign_polynomials(quick: bool, seed: int) -> Result:
-    """The true degrees and errors of the sign polynomial, compressed and minimax."""
-    rows = []
-    for gap, tolerance in [(0.5, 0.1), (0.2, 0.01), (0.1, 0.01), (0.05, 0.001)][
-        : 2 if quick else None
-    ]:
-        compressed = sign_polynomial(gap, tolerance)
-        rows.append(
-            {
-                "gap": gap,
-                "tolerance": tolerance,
-                "uncompressed": uncompressed_sign_polynomial(gap, tolerance).degree,
-                "compressed": compressed.degree,
-                "stated_bound": 3 / gap * math.log(2 / (gap * tolerance)),
-                "error": compressed.error,
-                "minimax_same_error": minimax_sign_polynomial(gap, compressed.error).degree,
-                "minimax": minimax_sign_polynomial(gap, tolerance).degree,
-            }
-        )
-    z, shapes, errors = np.linspace(-1, 1, 801), [], []
-    builders = {
-        "uncompressed": uncompressed_sign_polynomial,
-        "compressed": sign_polynomial,
-        "minimax": minimax_sign_polynomial,
-    }
-    for colour, (name, build) in enumerate(builders.items()):
-        polynomial = build(0.2, 0.01)
-        label = f"{name}, degree {polynomial.degree}"
-        shapes.append(Series(label, z, polynomial(z), "exact", colour))
-        errors.append(
-            Series(
-                label,
-                z[z >= 0.2],
-                np.maximum(abs(polynomial(z[z >= 0.2]) - 1), 1e-12),
-                "exact",
-                colour,
-            )
-        )
-    panels = [
-        Panel("The polynomials", "z", "p(z)", shapes, yscale="linear"),
-        Panel("Their errors, down to 1e-12", "z", "|p(z) − 1|", errors),
-    ]
-    return Result(
-        "sign-polynomial",
-        "Sign polynomials for gap 0.2 and tolerance 0.01",
-        {},
-        panels,
-        {"degrees": rows},
     )

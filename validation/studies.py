@@ -119,9 +119,7 @@ def width_study(
         run_settings(runs) | {"width": list(widths)},
         panels,
         {"gaps": rows, "exponent": exponent, "exponent_stderr": stderr},
-        [
-            f"The gap scales as width^({exponent:.2f} ± {stderr:.2f}), fitted where it exceeds its margin."
-        ],
+        [f"Where it exceeds its margin, the gap scales as width^({exponent:.2f} ± {stderr:.2f})."],
     )
 
 

@@ -31,8 +31,8 @@ class Judge:
         margin = self.margin(observed)
         if abs(observed.value - predicted) > margin + ALLOWANCE * predicted + _ROUNDING / elapsed:
             return "disagrees"
-        # Agreement means little unless a rate twice as large, or none, would have been noticed.
-        return "agrees" if margin < (predicted or ALLOWANCE / elapsed) else "inconclusive"
+        # Agreement means little unless a rate that is off by half would have been noticed.
+        return "agrees" if margin < (predicted / 2 or ALLOWANCE / elapsed) else "inconclusive"
 
     def excess(self, observed: Measured, curve: Array) -> Array:
         """Give +1 where the runs lie clearly above a curve, -1 clearly below, and else 0."""

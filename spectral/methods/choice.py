@@ -14,6 +14,7 @@ from spectral.methods.series import series
 from spectral.structure import is_polynomial
 
 METHODS = ("auto", "contour", "series", "quadrature")
+Plan = list[tuple[str, Callable[[Request], Estimate]]]
 
 
 def estimate(request: Request, method: str) -> tuple[Estimate, str]:
@@ -28,7 +29,7 @@ def estimate(request: Request, method: str) -> tuple[Estimate, str]:
     return best, " and ".join(dict.fromkeys(used)) or "exact zeros"
 
 
-def _plan(request: Request, method: str) -> list[tuple[str, Callable[[Request], Estimate]]]:
+def _plan(request: Request, method: str) -> Plan:
     require_choice("method", method, METHODS)
     kernel = request.kernel
     if kernel.sampled:
@@ -43,7 +44,7 @@ def _plan(request: Request, method: str) -> list[tuple[str, Callable[[Request], 
         )
     named = {"contour": contour, "series": series, "quadrature": quadrature}
     if method != "auto":
-        return [(method, named[method])]  # type: ignore[list-item]
+        return [(method, named[method])]
     fallback = ("quadrature", quadrature)
     if has_cuts:
         return [("contour", contour), fallback]
@@ -51,7 +52,7 @@ def _plan(request: Request, method: str) -> list[tuple[str, Callable[[Request], 
         if kernel.branch_offset is not None or kernel.kinks():
             return [fallback]
     # Quadrature is at its slowest on a Hermite series, so there the series is given more time.
-    plan = [("series", partial(series, patient=kernel.numerical)), fallback]
+    plan: Plan = [("series", partial(series, patient=kernel.numerical)), fallback]
     if kernel.cost > 2 and not kernel.numerical and not is_polynomial(kernel.support):
         # Composing power series is slow, so a small table of a deep kernel is integrated.
         return [("quadrature", partial(quadrature, budget=4e6)), *plan]

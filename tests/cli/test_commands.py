@@ -50,7 +50,8 @@ def test_target_predict_and_plan(run):
     assert "8/175" in run("target x1^2")
     table = rows(
         run(
-            "predict --target sqrt(5)*x1 --init mirrored --checkpoints 100,500 --by-degree --format csv"
+            "predict --target sqrt(5)*x1 --init mirrored --checkpoints 100,500 "
+            "--by-degree --format csv"
         )
     )
     assert [round(float(row["predicted"]), 3) for row in table] == [1, 0.709, 0.179, 0.022]
@@ -115,7 +116,10 @@ def test_bad_input_is_one_short_line(run, tmp_path, line, cause):
 
 
 def test_a_small_table_imports_nothing_heavy():
-    script = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from ntk_spectra.main import main; main(['eigenvalues'])"
+    script = (
+        "import sys, atexit; atexit.register(lambda: print(*sys.modules));"
+        "from ntk_spectra.main import main; main(['eigenvalues'])"
+    )
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "numpy" in modules
     assert not modules & {"torch", "numba", "sympy", "scipy", "matplotlib", "pandas"}

@@ -42,7 +42,11 @@ def test_refusal(line, cause, tmp_path):
     np.save(tmp_path / "many.npy", np.ones((100_000, 2)))
     done = subprocess.run(
         [sys.executable, "-m", "ntk_spectra", *shlex.split(line)],
-        cwd=tmp_path, preexec_fn=cap, env=os.environ | {"OMP_NUM_THREADS": "2"}, capture_output=True, text=True,
-    )  # fmt: skip
+        cwd=tmp_path,
+        preexec_fn=cap,
+        env=os.environ | {"OMP_NUM_THREADS": "2"},
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 2, done.stderr
     assert cause in done.stderr

@@ -11,11 +11,14 @@ import triton
 from triton.backends.compiler import GPUTarget
 from network import gpu
 
-sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, TRAIN=True, BLOCK=1024, FIRST=False)
-for kernel, tile in ((gpu.forward_layer, gpu.FORWARD_TILE), (gpu.read_out, {}), (gpu.backward_layer, gpu.BACKWARD_TILE)):
+sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, BLOCK=1024)
+sizes |= dict(TRAIN=True, FIRST=False)
+kernels = gpu.forward_layer, gpu.read_out, gpu.backward_layer
+for kernel, tile in zip(kernels, (gpu.FORWARD_TILE, {}, gpu.BACKWARD_TILE)):
     for pointer in ("*fp32", "*fp64"):
         fixed = {name: value for name, value in (sizes | tile).items() if name in kernel.arg_names}
-        kinds = {name: "constexpr" if name in fixed else "i32" if name == "step" else pointer for name in kernel.arg_names}
+        kinds = {name: "i32" if name == "step" else pointer for name in kernel.arg_names}
+        kinds |= dict.fromkeys(fixed, "constexpr")
         source = triton.compiler.ASTSource(kernel, kinds, fixed)
         print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
 """

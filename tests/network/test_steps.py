@@ -1,6 +1,5 @@
 """Every back end against autograd, step for step."""
 
-import numpy as np
 import pytest
 import torch
 

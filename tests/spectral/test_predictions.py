@@ -62,9 +62,15 @@ def test_independently_computed_energies(batch, lr, steps, energy):
 def test_exact_curve_matches_sgd_in_function_space(changes, rng):
     problem = replace(NOISY, **changes)
     simulated = squared_errors(
-        problem.training_kernel, problem.target, problem.step_sizes.rates(0, problem.steps),
-        batch=problem.batch_size, noise=problem.noise, runs=500, rng=rng, start_kernel=problem.start_kernel,
-    )  # fmt: skip
+        problem.training_kernel,
+        problem.target,
+        problem.step_sizes.rates(0, problem.steps),
+        batch=problem.batch_size,
+        noise=problem.noise,
+        runs=500,
+        rng=rng,
+        start_kernel=problem.start_kernel,
+    )
     stderr = simulated.std() / math.sqrt(len(simulated))
     assert (
         abs(predict(problem).energies[-1].sum() - simulated.mean())

@@ -36,7 +36,9 @@ def test_the_right_kernel_agrees(changes):
 
 @pytest.mark.parametrize("kernel", [ntk(Architecture(4)), 1.4 * ntk(Architecture(2)), "laplace"])
 def test_a_wrong_kernel_disagrees(kernel):
-    assert validate(PROBLEM, SIMULATION, kernel=kernel).findings["verdict"] == "disagrees"
+    # The Laplace kernel's rates are only some 15% from the true ones, so it takes many runs.
+    result = validate(PROBLEM, replace(SIMULATION, runs=400), kernel=kernel)
+    assert result.findings["verdict"] == "disagrees"
 
 
 def test_the_report_says_what_symmetric_initialisation_does():
@@ -89,7 +91,7 @@ def test_intervals_cover_the_truth_as_often_as_they_claim(rng):
 def test_error_by_degree_follows_its_prediction():
     problem = replace(PROBLEM, lr=2.0, noise=0.5, steps=60)
     result = spectral_bias(
-        problem, replace(SIMULATION, runs=30, test_points=600), degrees=[0, 1, 2, 4]
+        problem, replace(SIMULATION, runs=60, test_points=1500), degrees=[0, 1, 2, 4]
     )
     for row in result.findings["degrees"]:  # Degrees 0 and 4 hold only the noise that SGD adds.
         assert (

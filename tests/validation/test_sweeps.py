@@ -14,7 +14,7 @@ from spectral import InputError
 from validation import load_result, sweep, sweeps
 
 STUDY = {"target": "x1", "steps": 50, "runs": 2, "lr": [0.3, 9], "width": [16, 32]}
-LONG = 'target = "x1"\nsteps = 3000\nruns = 2\nwidth = 300\ncheckpoints = 2\nseed = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]\n'
+LONG = f'target = "x1"\nsteps = 3000\nruns = 2\nwidth = 300\nseed = {list(range(12))}\n'
 
 
 def saved(out):

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint notebooks benchmarks
+
+demo: .venv/installed
+	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
+	$(BIN)/ntk-spectra reproduce demo --out results/demo-$$(date +%Y%m%d-%H%M%S)
+
+test: .venv/installed-test
+	$(BIN)/pytest
+
+lint: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+notebooks: .venv/installed-notebooks
+	$(BIN)/jupyter lab notebooks
+
+# gpfy's declared dependencies include large packages that the timed function does not use.
+benchmarks: .venv/installed-benchmarks
+	$(INSTALL) --no-deps gpfy==0.7.0
+	$(BIN)/python benchmarks/eigenvalues.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/scaling.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable ".[$*]"
+	touch $@
