@@ -293,7 +293,8 @@ def measure(job, size):
 
 def main():
     print(
-        f"{'Job':46} {'size':>8} {'seconds':>8} {'at 10x':>8} {'growth':>7} {'needs':>6} {'MB':>6} {'at 10x':>6}"
+        f"{'Job':46} {'size':>8} {'seconds':>8} {'at 10x':>8} {'growth':>7} "
+        f"{'needs':>6} {'MB':>6} {'at 10x':>6}"
     )
     for name, (size, power, job) in JOBS.items():
         if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
@@ -302,7 +303,8 @@ def main():
         (small, little), (large, much) = measure(job, size), measure(job, 10 * size)
         flag = "  grows too fast" if large > 2 * 10**power * small + 0.1 else ""
         print(
-            f"{name:46} {size:8} {small:8.3f} {large:8.3f} {large / small:7.1f} {10**power:6.0f} {little:6.0f} {much:6.0f}{flag}",
+            f"{name:46} {size:8} {small:8.3f} {large:8.3f} {large / small:7.1f} "
+            f"{10**power:6.0f} {little:6.0f} {much:6.0f}{flag}",
             flush=True,
         )
 

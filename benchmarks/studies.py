@@ -79,9 +79,7 @@ def _adversarial_steps(plain, size, dim, width, steps):
 def adversarial():
     for shape in ((6, 3, 1024, 1000), (100, 20, 4096, 30), (500, 784, 1024, 3)):
         plain, ours = (in_processes([CORES], _adversarial_steps, p, *shape) for p in (True, False))
-        print(
-            f"Adversarial training, (points, dim, width) = {shape[:3]}: {plain / ours:.1f}x PyTorch"
-        )
+        print(f"Adversarial training, (n, dim, width) = {shape[:3]}: {plain / ours:.1f}x PyTorch")
 
 
 def _train(width, runs, steps):
@@ -97,7 +95,8 @@ def memory():
     for width, runs, steps in ((1000, 2, 100), (1000, 40, 100), (1000, 2, 20_000), (4000, 4, 20)):
         extra = peak_memory(_train, width, runs, steps)[2] - base
         print(
-            f"Width {width}, {runs} runs, {steps} steps: {extra / (2 * 12 * width**2):.2f}x the weights in flight"
+            f"Width {width}, {runs} runs, {steps} steps: "
+            f"{extra / (2 * 12 * width**2):.2f}x the weights in flight"
         )
 
 
@@ -124,10 +123,12 @@ def gpu():
 
     wide, many = Case(10_000, 100, steps=300, dim=784), Case(steps=5000)
     print(
-        f"Width 10,000: {step(wide, 1):.2e} s a step, autograd {best_time(autograd_run(wide, device='cuda')) / wide.steps:.2e}"
+        f"Width 10,000: {step(wide, 1):.2e} s a step, "
+        f"autograd {best_time(autograd_run(wide, device='cuda')) / wide.steps:.2e}"
     )
     print(
-        f"20 runs: {step(many, 20):.2e} s a step, JAX {best_time(jax_run(many, 20)) / many.steps:.2e}"
+        f"20 runs: {step(many, 20):.2e} s a step, "
+        f"JAX {best_time(jax_run(many, 20)) / many.steps:.2e}"
     )
 
 

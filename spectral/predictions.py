@@ -64,8 +64,8 @@ class Prediction:
             )
         if self.paper_rate is not None and not math.isclose(self.paper_rate, self.sound_rate or 0):
             remarks.append(
-                f"Corollary 4 as stated uses the rate {self.paper_rate:.4g}. The slowest degree of "
-                f"this target really has {self.sound_rate:.4g}."
+                f"Corollary 4 as stated uses the rate {self.paper_rate:.4g}. The slowest degree "
+                f"of this target really has {self.sound_rate:.4g}."
             )
         if not problem.on_data:
             stuck = [k for k in problem.target.energies if self.modes.eigenvalues[k] == 0]
