@@ -14,7 +14,7 @@ from network.initialisation import DTYPES, weights_shape
 from network.model import Network
 from spectral import InputError, Problem, limits
 from spectral.activations import LeakyRelu
-from spectral.errors import require_choice
+from spectral.errors import require_choice, require_type
 from spectral.sphere import Array
 
 Advance = Callable[[Network, Array, Array, Array], None]
@@ -74,6 +74,8 @@ def batch_size(problem: Problem) -> int:
 
 def make_plan(problem: Problem, simulation: Simulation, *, extra_bytes: float = 0) -> Plan:
     """Choose how to run, with as many runs in flight as fit. Refuse a job where none does."""
+    require_type("problem", problem, Problem)
+    require_type("simulation", simulation, Simulation)
     if problem.kernel is not None:
         raise InputError("A network can be trained only on its own kernel. Leave kernel out.")
     architecture, batch = problem.architecture, batch_size(problem)

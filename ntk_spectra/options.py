@@ -12,7 +12,7 @@ from spectral import Architecture, Dataset, InputError, Problem, Table, as_targe
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
-    str, Option(help="relu, leaky_relu(0.1), abs, erf, gelu, sin, tanh or a formula in x.")
+    str, Option(help="relu, leaky_relu(slope), abs, erf, gelu, sin, tanh or a formula in x.")
 ]
 WeightStd = Annotated[float, Option(help="Scale of the weights.")]
 BiasStd = Annotated[float, Option(help="Scale of the biases.")]
@@ -25,7 +25,7 @@ TARGET_HELP = (
 Target = Annotated[str | None, Option(help=TARGET_HELP)]
 Dim = Annotated[int | None, Option(help="Ambient dimension.  [default: 5, or the data's]")]
 Init = Annotated[str, Option(help="symmetric, mirrored or gaussian.")]
-Steps = Annotated[int, Option(help="Training steps.")]
+Steps = Annotated[float, Option(metavar="N", help="Training steps, as in 2000 or 1e6.")]
 Lr = Annotated[float, Option(help="Step size.")]
 Schedule = Annotated[
     str, Option(help="Factor on lr: constant, inverse for 1/(t+1), or a formula in t.")
@@ -140,8 +140,9 @@ def problem_of(context: Context) -> Problem:
     )
 
 
-def show(table: Table, format: str) -> None:
+def show(table: Table, format: str, columns: str | None = None) -> None:
     """Print a table. With CSV its notes go to standard error."""
+    table = table.select(*columns.replace(" ", "").split(",")) if columns else table
     sys.stdout.write(table.render(format))
     if format == "csv":
         print(*table.notes, sep="\n", file=sys.stderr)

@@ -49,6 +49,7 @@ def eigenvalues(
     labels: o.Labels = None,
     classes: o.Classes = None,
     top: Annotated[int | None, Option(help="With --data, how many eigenvalues.")] = None,
+    columns: Annotated[str | None, Option(help="Only these, as in degree,eigenvalue.")] = None,
     format: o.Format = "text",
     plot: Annotated[Path | None, Option(help="Also draw to this .png, .pdf or .svg file.")] = None,
     overwrite: o.Overwrite = False,
@@ -74,7 +75,7 @@ def eigenvalues(
     if dataset := o.dataset_of(context):
         o.refuse_with(context, "with --data", "dim", "max_degree", "exact", *numerical)
         found = spectral.gram_spectrum(first, dataset, count=top)
-        o.show(found.table(), format)
+        o.show(found.table(), format, columns)
         if plot:
             from validation import plot_gram_spectrum
 
@@ -84,12 +85,12 @@ def eigenvalues(
     if exact:
         o.refuse_with(context, "with --exact", "plot", *numerical)
         number = None if dim == "d" else o.integers("dim", dim)[0]
-        o.show(exact_table(first, max_degree=max_degree, dim=number), format)
+        o.show(exact_table(first, max_degree=max_degree, dim=number), format, columns)
         return
     spectra = grids.spectra_of(
         kernels, o.integers("dim", dim), max_degree=max_degree, digits=digits, method=method
     )
-    o.show(grids.stack(spectra, coefficients=coefficients, measure=measure), format)
+    o.show(grids.stack(spectra, coefficients=coefficients, measure=measure), format, columns)
     if plot:
         from validation import plot_spectra
 

@@ -159,7 +159,11 @@ def read_activation(source: Any) -> Activation:
         if source == "tanh":
             source = "tanh(x)"
         elif source.isidentifier() and source != "x":
-            raise unknown("activation", source, [*_NAMED, "leaky_relu", "tanh", "a formula in x"])
+            raise unknown(
+                "activation",
+                source,
+                [*_NAMED, "leaky_relu", "tanh", "a formula such as x*sigmoid(x)"],
+            )
     formula = function_of("x", source)
     if formula is None:
         raise InputError(

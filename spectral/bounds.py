@@ -65,6 +65,12 @@ def c2_constant(problem: Problem) -> float | None:
     return size * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1)
 
 
+def require_share(error: float) -> None:
+    """Refuse an error that is not a share of the starting error."""
+    if limits.require_positive("error", error) >= 1:
+        raise InputError("error is a share of the starting error, as in 0.1, so it is below 1.")
+
+
 class Horizon(NamedTuple):
     """A step constant θ, and the base-10 logarithm of the steps that it needs."""
 
@@ -77,8 +83,7 @@ def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
 
     θ = 9ε/(8√44·(‖f*‖ + τ)·L), and T = (6‖f*‖/ε)^(1/θλ).
     """
-    if limits.require_positive("error", error) >= 1:
-        raise InputError("error is a share of the starting error, so it must be below 1.")
+    require_share(error)
     rate = paper_rate(problem)
     if rate is None:
         raise InputError("Remark 5 is about polynomial targets.")

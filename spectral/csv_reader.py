@@ -13,8 +13,6 @@ from spectral.sphere import Array
 
 Row = tuple[int, list[str]]
 _NUMBER = re.compile(r"[-+−]?([\d.,]*\d[\d.,]*(e[-+]?\d+)?|nan|inf|#?n/?a|null)", re.IGNORECASE)
-_BLANK = re.compile(r"\s*(#(?![A-Z/0]+[!?,;\t]).*)?")
-"""An empty line or a comment, but not a spreadsheet's #N/A or #DIV/0!."""
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2},\d{3}")
 _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 
@@ -22,10 +20,12 @@ _INDEX_NAMES = ("", "unnamed: 0", "index", "id")
 def read_csv(path: Path, labels: str | None) -> tuple[Array, Array | None]:
     """Give the coordinates, and the column that `labels` names."""
     numbered = enumerate(path.read_text(encoding="utf-8-sig").splitlines(), start=1)
-    lines = [(number, line) for number, line in numbered if not _BLANK.fullmatch(line)]
-    delimiter = _delimiter(lines)
-    rows, (_, last) = _rows(lines, delimiter), next(_rows(lines[::-1], delimiter), (0, []))
-    header, first = _skip_heading(rows, len(last))
+    lines = [(number, line) for number, line in numbered if line.strip()]
+    plain = [(number, line) for number, line in lines if not line.lstrip().startswith("#")]
+    delimiter = _delimiter(plain)
+    usual = len(next(_rows(plain[::-1], delimiter), (0, []))[1])
+    rows = (row for row in _rows(lines, delimiter) if not _is_comment(row[1], usual))
+    header, titles, first = _skip_heading(rows, usual)
     width = max(len(first[1]), len(header))
     column = None if labels is None else find_column(labels, header, width)
     if header and header[0].lower() in _INDEX_NAMES and column != 0:
@@ -33,10 +33,11 @@ def read_csv(path: Path, labels: str | None) -> tuple[Array, Array | None]:
             f"The first column ({header[0] or 'unnamed'}) looks like row numbers, and every column "
             "counts as a coordinate. Remove it, or give it a coordinate's name."
         )
+    opening = [cell.strip() for cell in first[1]]
     numbers, points, values = _Numbers(), [], []
     for line, cells in chain([first], rows):
         if len(cells) != width:
-            raise InputError(f"Line {line} has {len(cells)} values, but {width} are expected.")
+            raise InputError(f"Line {line} has {len(cells)} value(s), but {width} are expected.")
         if column is not None:
             label = cells.pop(column).strip()
             values.append(
@@ -45,10 +46,15 @@ def read_csv(path: Path, labels: str | None) -> tuple[Array, Array | None]:
         points.append(numbers.read(line, cells))
     numbers.require_unambiguous()
     table = np.array(points)
-    counting = [cell.strip() for cell in first[1]] == [str(i) for i in range(len(first[1]))]
-    if counting and not header and width > 1 and np.any(table % 1):
+    if lonely := set(titles) & set(values):
         raise InputError(
-            f"Line {first[0]} reads 0, 1, ...: is it a header or a point? Remove it, or write 0.0."
+            f"A line above line {first[0]} has the label {lonely.pop()!r} and no coordinates."
+        )
+    counting = opening in ([str(start + i) for i in range(width)] for start in (0, 1))
+    if counting and not header and len(table) > 1 and np.any(table[1:] % 1, axis=1).all():
+        raise InputError(
+            f"Line {first[0]} counts {', '.join(opening[:2])}, ...: is it a header or a point? "
+            f"Remove it, or write {opening[0]}.0."
         )
     return table, None if column is None else np.array(values)
 
@@ -85,8 +91,14 @@ def _rows(lines: list[tuple[int, str]], delimiter: str) -> Iterator[Row]:
             yield number, cells
 
 
-def _skip_heading(rows: Iterator[Row], last_width: int) -> tuple[list[str], Row]:
-    """Pass over titles, and give the header (if any) and the first row of data."""
+def _is_comment(cells: list[str], usual_width: int) -> bool:
+    """Tell a comment from a row that starts with a spreadsheet's #N/A or ####."""
+    like_data = len(cells) == usual_width and any(_NUMBER.fullmatch(cell.strip()) for cell in cells)
+    return cells[0].lstrip().startswith("#") and not like_data
+
+
+def _skip_heading(rows: Iterator[Row], last_width: int) -> tuple[list[str], list[str], Row]:
+    """Pass over titles, and give the header (if any), the titles and the first row of data."""
     heading: list[list[str]] = []
     for line, cells in rows:
         numeric = [bool(_NUMBER.fullmatch(cell.strip())) for cell in cells]
@@ -99,7 +111,11 @@ def _skip_heading(rows: Iterator[Row], last_width: int) -> tuple[list[str], Row]
                     f"The header has {len(heading[-1])} names, but line {line} has {len(cells)} "
                     "values. Is a column empty, or do decimal commas lack semicolons between them?"
                 )
-            return [name.strip() for name in fitting[-1]] if fitting else [], (line, cells)
+            return (
+                [name.strip() for name in fitting[-1]] if fitting else [],
+                [row[0] for row in heading if len(row) == 1],
+                (line, cells),
+            )
         heading.append(cells)
     raise InputError("The file holds no rows of numbers.")
 

@@ -9,10 +9,11 @@ from flint import arb
 
 from spectral import limits
 from spectral.activations import LeakyRelu
+from spectral.architecture import Architecture
 from spectral.arithmetic import Arithmetic, Floats, as_typed
 from spectral.conversion import describe, function_of
 from spectral.cosine import Cosine
-from spectral.errors import InputError
+from spectral.errors import InputError, unknown
 from spectral.formula import Formula, apply, variable
 from spectral.kernels import Kernel
 from spectral.parser import parse, parse_call
@@ -131,5 +132,11 @@ def as_kernel(source: Any) -> Kernel:
         return source
     if isinstance(source, str) and (call := parse_call(source, _NAMED)):
         return _NAMED[call[0]](*call[1])
+    if isinstance(source, Architecture):
+        raise InputError(
+            "An Architecture is not a kernel. Use ntk(architecture) or nngp(architecture)."
+        )
+    if isinstance(source, str) and source.isidentifier() and len(source) > 2:
+        raise unknown("kernel", source, [*_NAMED, "a formula in t"])
     formula = function_of("t", source)
     return SampledKernel(source) if formula is None else FormulaKernel(formula, describe(source))

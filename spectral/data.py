@@ -56,7 +56,7 @@ class Dataset:
     def labelled(self) -> tuple[Array, Array]:
         """Give the points and labels, for work that needs both."""
         if self.labels is None:
-            raise InputError("This needs labels, and the data has none. Name them with labels.")
+            raise InputError("This needs labels, and the data has none. Give --labels, or labels=.")
         return self.points, self.labels
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -87,7 +87,7 @@ def _numeric_labels(labels: Array, classes: Sequence[Any] | None) -> tuple[Array
     if len(set(chosen.tolist())) == len(chosen) == 2:
         return kept, np.where(labels[kept] == chosen[1], 1.0, -1.0)
     if not numeric:
-        raise InputError(f"Labels that are text need a choice of two classes, from: {listing}.")
+        raise InputError(f"Text labels need two classes (--classes), from: {listing}.")
     return kept, labels[kept]
 
 

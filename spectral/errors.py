@@ -20,8 +20,16 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """Build the error for a misspelt name, with the nearest valid one."""
     choices = list(choices)
     nearest = get_close_matches(str(name), choices, n=1)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(choices)}."
-    return InputError(f"Unknown {kind} {str(name)[:60]!r}. {hint}")
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(
+        f"Unknown {kind} {str(name)[:60]!r}.{hint} Choose from: {', '.join(choices)}."
+    )
+
+
+def require_type(name: str, value: object, kind: type) -> None:
+    """Refuse an argument of the wrong class."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}.")
 
 
 def require_choice(kind: str, name: object, choices: Iterable[str]) -> None:

@@ -1,6 +1,7 @@
 """A user's own target function, with energies estimated along random great circles."""
 
 import math
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -29,18 +30,31 @@ class FunctionTarget(Target):
         total = powers.sum(axis=1)
         require_energy(total.mean())
 
+        if _stderr(total) > 0.1 * total.mean():
+            raise InputError(
+                f"The energy of {name} cannot be estimated: a few points hold most of it, "
+                "as they do near a pole or a very sharp peak."
+            )
+
         def stands_out(values: Array) -> bool:
             return bool(values.mean() > max(4 * _stderr(values), 1e-13 * total.mean()))
 
-        kept = [degree for degree, column in enumerate(samples.T) if stands_out(column)]
+        # A rough function's high degrees drown in noise that can be far larger than the whole.
+        usable = takewhile(lambda column: _stderr(column) < 0.1 * total.mean(), samples.T)
+        kept = [degree for degree, column in enumerate(usable) if stands_out(column)]
         self.energies = {degree: float(samples[:, degree].mean()) for degree in kept}
         self.stderrs = {degree: _stderr(samples[:, degree]) for degree in kept}
         rest = total - samples[:, kept].sum(axis=1)
-        self.residual_energy = float(rest.mean()) if stands_out(rest) or not kept else 0.0
+        self.residual_energy = float(rest.mean()) if stands_out(rest) else 0.0
 
     def __call__(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
-            values = np.asarray(self.function(points), dtype=float)
+            try:
+                values = np.asarray(self.function(points), dtype=float)
+            except (TypeError, IndexError) as error:
+                raise InputError(
+                    f"The target failed on an array of shape (n, {self.dim}): {error}"
+                ) from error
         if values.shape != (len(points),):
             raise InputError(
                 f"The target must map points of shape (n, {self.dim}) to n values, "
@@ -54,8 +68,8 @@ class FunctionTarget(Target):
         return {"stderr": self.stderrs[degree]}
 
     def _circle_powers(self, rng: np.random.Generator) -> Array:
-        # Frequencies up to about 6√d still carry weight in the low degrees.
-        size = 2 * (6 * math.isqrt(self.dim) + 48)
+        # Frequencies up to about 12√d still carry weight in the degrees up to 24.
+        size = 2 * (12 * math.isqrt(self.dim) + 48)
         angles = 2 * np.pi * np.arange(size) / size
         circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
         count, spectra = max(1, 2**20 // (size * self.dim)), []

@@ -19,6 +19,7 @@ from spectral.structure import support_of
 REACH = 13.0
 """Past this many standard deviations, no Hermite coefficient changes in float64."""
 
+_PROBES = 2.5 * np.sin(np.arange(1.0, 41))
 _MOST_FLOAT_TERMS = 2**16
 _MOST_BALL_ENTRIES = 6_000_000
 
@@ -64,20 +65,21 @@ def hermite_energies(formula: Formula, variance: Any, ops: Arithmetic) -> list[A
     return energies
 
 
+def _polynomials(nodes: Array, scale: Array, ops: Arithmetic) -> Iterator[Array]:
+    """Yield scale·He_n/√n! for n = 0, 1, ..."""
+    previous, current, root = scale * 0, scale, ops.number(Fraction(0))
+    for n in count(1):
+        yield current
+        lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
+        # FLINT would divide a wide ball at low precision, so multiply instead.
+        previous, current = current, (nodes * current - previous * lower) * (1 / root)
+
+
 def _rule(half_count: int, step: Any, ops: Arithmetic) -> tuple[Array, Iterator[Array]]:
     """Give the positive midpoint nodes, and for each n the weights times He_n/√n!."""
     nodes = np.array([step * (2 * index + 1) / 2 for index in range(half_count)])
-
-    def rows() -> Iterator[Array]:
-        current = ops.call("exp", -nodes * nodes / 2) * (step / ops.call("sqrt", 2 * ops.pi))
-        previous, root = current * 0, ops.number(Fraction(0))
-        for n in count(1):
-            yield current
-            lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
-            # FLINT would divide a wide ball at low precision, so multiply instead.
-            previous, current = current, (nodes * current - previous * lower) * (1 / root)
-
-    return nodes, rows()
+    weights = ops.call("exp", -nodes * nodes / 2) * (step / ops.call("sqrt", 2 * ops.pi))
+    return nodes, _polynomials(nodes, weights, ops)
 
 
 @lru_cache(maxsize=4)
@@ -96,10 +98,14 @@ def _float_energies(formula: Formula, variance: float) -> Array:
         scaled = nodes * math.sqrt(variance)
         right, left = (formula.evaluate({"x": side}, FLOATS) for side in (scaled, -scaled))
         parts = right + left, right - left
-        energies = np.array([row @ parts[n % 2] for n, row in enumerate(islice(rows, terms))]) ** 2
-        slopes = np.arange(terms) * energies
-        if slopes[-terms // 4 :].sum() <= 1e-17 * slopes.sum():
-            return energies
+        series = np.array([row @ parts[n % 2] for n, row in enumerate(islice(rows, terms))])
+        slopes = np.arange(terms) * series**2
+        # A small tail is not enough: a fast oscillation shows only in much later terms.
+        at_probes = series @ list(islice(_polynomials(_PROBES, _PROBES**0, FLOATS), terms))
+        misses = at_probes - formula.evaluate({"x": _PROBES * math.sqrt(variance)}, FLOATS)
+        settled = slopes[-terms // 4 :].sum() <= 1e-17 * slopes.sum()
+        if settled and np.abs(misses).max() <= 1e-8 * np.linalg.norm(series):
+            return series**2
         terms *= 2
     raise TooManyTerms(
         f"The activation is too sharp at variance {variance:.3g} for its Hermite series to "

@@ -28,6 +28,7 @@ SWEEP_CELLS = 100_000
 
 def require_integer(name: str, value: object, low: int, high: int) -> int:
     """Return a whole number that lies in [low, high], or refuse it."""
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}.")
     if not low <= int(value) <= high:

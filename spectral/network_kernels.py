@@ -11,7 +11,7 @@ from spectral.activations import LeakyRelu, Smooth
 from spectral.architecture import INITS, Architecture
 from spectral.arithmetic import Arithmetic, as_typed
 from spectral.cosine import Cosine
-from spectral.errors import InputError, require_choice
+from spectral.errors import InputError, require_choice, require_type
 from spectral.kernels import Kernel
 from spectral.structure import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
 
@@ -87,10 +87,16 @@ def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> K
     >>> float(ntk(Architecture(depth=4))(1.0))
     0.25
     """
+    require_type("architecture", architecture, Architecture)
     trained = architecture.trained_layers
     if layers is None:
         return NetworkKernel(architecture, trained, f"NTK ({architecture})")
-    chosen = sorted({limits.require_integer("A layer", layer, 1, trained[-1]) for layer in layers})
+    chosen = sorted(
+        {
+            limits.require_integer(f"At depth {architecture.depth}, a layer", layer, 1, trained[-1])
+            for layer in layers
+        }
+    )
     if not chosen:
         raise InputError("layers must name at least one layer.")
     label = ", ".join(map(str, chosen))
@@ -99,6 +105,7 @@ def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> K
 
 def nngp(architecture: Architecture) -> Kernel:
     """Build the covariance of the network's output under independent weights."""
+    require_type("architecture", architecture, Architecture)
     return NetworkKernel(architecture, [architecture.depth + 1], f"NNGP ({architecture})")
 
 

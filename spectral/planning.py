@@ -1,18 +1,16 @@
 """Questions to ask of the exact curve before training: how long, how fast, how much data."""
 
 import math
-from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral import limits
-from spectral.bounds import remark5_horizon
+from spectral.bounds import is_papers_network, remark5_horizon, require_share
 from spectral.curves import Dynamics
-from spectral.errors import InputError
 from spectral.modes import modes_of
-from spectral.predictions import dynamics_of, predict, require_stable, stable_lr
+from spectral.predictions import Prediction, dynamics_of, predict, require_stable, stable_lr
 from spectral.problem import Problem
 from spectral.schedule import Schedule
 from spectral.sphere import Array
@@ -22,40 +20,69 @@ _LONGEST_SEARCH = 10**7
 
 
 def steps_to_error(problem: Problem, *, error: float) -> int | None:
-    """Count the steps until the exact curve falls to this share of its start, or give None.
+    """Count the steps until the exact curve falls to this share of its start.
 
-    A schedule that is not constant is followed for 10 million steps.
+    None means that it never does, and `plan` says why. A schedule that is not constant is
+    followed for 10 million steps, or until it ends.
 
     >>> steps_to_error(Problem("x1", init="mirrored"), error=0.5)
     201
     """
-    if limits.require_positive("error", error) >= 1:
-        raise InputError("error is a share of the starting error, so it must be below 1.")
+    require_share(error)
     require_stable(problem)
     schedule = problem.step_sizes
-    if not schedule.is_constant:
-        dynamics = dynamics_of(problem, float(schedule.elapsed([_LONGEST_SEARCH])[0]))
-        level = error**2 * dynamics.modes.energies.sum()
-        for start, block in dynamics.blocks(schedule, _LONGEST_SEARCH + 1):
-            if (reached := block.sum(axis=1) <= level).any():
-                return start + int(reached.argmax())
-        return None
-    high = 1
-    while high < 2**56:
-        # Each round resolves the modes that can move within its own horizon.
-        low, high = high // 2, high * 2**8
-        dynamics = dynamics_of(problem, problem.lr * high)
-        level = error**2 * dynamics.modes.energies.sum()
-
-        def arrived(step: int, dynamics: Dynamics = dynamics, level: float = level) -> bool:
-            return bool(dynamics.energies(schedule, np.array([step])).sum() <= level)
-
-        # The curve can dip below its floor before noise builds up, so every octave is tried.
-        while low < high:
-            low = max(1, 2 * low)
-            if arrived(low):
-                return bisect_left(range(low + 1), True, lo=low // 2, key=arrived)
+    if schedule.is_constant:
+        return _first_crossing(_lasting_dynamics(problem), problem.lr, error)
+    longest = schedule.length(_LONGEST_SEARCH)
+    dynamics = dynamics_of(problem, float(schedule.elapsed([longest])[0]))
+    for start, block in dynamics.blocks(schedule, longest + 1):
+        if (reached := block.sum(axis=1) <= error**2 * dynamics.modes.energies.sum()).any():
+            return start + int(reached.argmax())
     return None
+
+
+def _settling_time(dynamics: Dynamics) -> float:
+    """Give a sum of step sizes after which all that can be learned has been."""
+    modes = dynamics.modes
+    present = (modes.energies > 1e-20 * modes.energies.sum()) & (modes.eigenvalues > 0)
+    return 100 / float(modes.eigenvalues[present].min(initial=modes.eigenvalues.max()))
+
+
+def _lasting_dynamics(problem: Problem) -> Dynamics:
+    dynamics = dynamics_of(problem, 1.0)
+    return dynamics if problem.on_data else dynamics_of(problem, _settling_time(dynamics))
+
+
+def _first_crossing(dynamics: Dynamics, lr: float, error: float) -> int | None:
+    """Scan ever longer stretches finely, since the curve can dip before noise builds up."""
+    schedule, level = Schedule(lr, "constant"), error**2 * dynamics.modes.energies.sum()
+    # Near the stable limit, feedback slows the whole curve.
+    last = min(2.0**54, _settling_time(dynamics) / lr / (1 - dynamics.feedback(lr)))
+    low, high = 0, 256
+    while low < last:
+        steps = np.unique([low, high, *np.geomspace(low + 1, high, 1024).astype(np.int64)[:-1]])
+        steps = np.arange(low, high + 1) if high - low <= 1024 else steps.clip(low, high)
+        reached = dynamics.energies(schedule, steps).sum(axis=1) <= level
+        if not reached.any():
+            low, high = high, 256 * high
+            continue
+        index = max(1, int(reached.argmax()))
+        if steps[index] - steps[index - 1] <= max(1, steps[index] >> 40):
+            return int(steps[index])
+        low, high = int(steps[index - 1]), int(steps[index])
+    return None
+
+
+def _fastest(problem: Problem, error: float, limit: float) -> tuple[int | None, float | None]:
+    """Find the fewest steps to an error among constant step sizes, and that size to about 20%."""
+    dynamics, best = _lasting_dynamics(problem), None
+    for lr in (limit * 0.8 ** np.arange(1, 100)).tolist():
+        if dynamics.floor(lr) < 4 * error**2 * dynamics.modes.energies.sum():
+            steps = _first_crossing(dynamics, lr, error)
+            if best and (steps is None or steps > best[0]):
+                break
+            best = (steps, lr) if steps else None
+    return best or (None, None)
 
 
 class BestStep(NamedTuple):
@@ -85,23 +112,44 @@ def best_lr(problem: Problem) -> BestStep:
 
 
 def plan(problem: Problem, *, error: float = 0.1) -> Table:
-    """Gather the stable step, the floor, the best step and the steps needed for an error."""
-    limit, best = require_stable(problem), best_lr(problem)
-    needed = steps_to_error(problem, error=error)
-    facts: dict[str, float | None] = {"stable_lr": limit}
-    if problem.step_sizes.is_constant:
-        facts["floor"] = predict(problem, checkpoints=1).floor
-    facts |= {"steps_to_error": needed, "best_lr": best.lr, "error_at_best_lr": best.error}
-    if not problem.on_data and problem.target.degree is not None:
-        horizon = remark5_horizon(problem, error=error)
-        facts |= {"remark5_theta": horizon.theta, "remark5_log10_steps": horizon.log10_steps}
+    """Gather the stable step, the floor, the steps needed for an error, and the best steps."""
+    needed, limit, best = steps_to_error(problem, error=error), stable_lr(problem), best_lr(problem)
+    prediction = predict(problem, checkpoints=1)
+    own = f"with lr {problem.lr:g} and noise {problem.noise:g}"
+    facts = [
+        ("stable_lr", limit, "constant steps diverge from here"),
+        ("floor", prediction.floor, f"where the error settles {own}"),
+        ("steps_to_error", needed, f"to {error:g} of the starting error {own}"),
+        ("best_lr", best.lr, f"the best constant step for {problem.steps} steps"),
+        ("error_at_best_lr", best.error, f"after {problem.steps} steps"),
+    ]
+    if not problem.on_data:
+        fewest, fastest = _fastest(problem, error, limit)
+        facts.append(("fastest_lr", fastest, f"the constant step that reaches {error:g} soonest"))
+        facts.append(("steps_at_fastest_lr", fewest, "with that step"))
+    if prediction.paper_rate is not None and is_papers_network(problem):
+        theta, log10_steps = remark5_horizon(problem, error=error)
+        facts.append(("remark5_theta", theta, "the paper's Remark 5 asks for steps theta/(t+1)"))
+        facts.append(("remark5_log10_steps", log10_steps, "and for 10 to this power of them"))
     notes = [
         f"{problem.training_kernel}, at infinite width.",
-        f"steps_to_error is for {error:g} of the starting error, with lr {problem.lr:g}.",
-        f"best_lr is for a run of {problem.steps} steps.",
-        *["That error is not reached with these steps."] * (needed is None),
+        "A finite network has a higher floor and may diverge sooner: check with validate.",
     ]
-    return Table.of({"quantity": facts, "value": facts.values()}, *notes, **problem.settings())
+    if needed is None:
+        notes.append(f"The error {error:g} is never reached: {_obstacle(prediction, error)}")
+    columns = dict(zip(("quantity", "value", "meaning"), zip(*facts, strict=True), strict=True))
+    return Table.of(columns, *notes, **problem.settings())
+
+
+def _obstacle(prediction: Prediction, error: float) -> str:
+    modes = prediction.modes
+    if modes.energies[modes.eigenvalues == 0].sum() >= error**2 * modes.energies.sum():
+        return "too much of the target has eigenvalue 0, and is never learned."
+    if prediction.floor is None:
+        return f"the schedule ends or fades first, within {_LONGEST_SEARCH:,} steps."
+    if prediction.floor <= error:
+        return "it would take more than 1e16 steps."
+    return "the floor is higher. Lower lr or noise, or raise the batch size."
 
 
 def ridge_curve(problem: Problem, *, sizes: ArrayLike, ridge: float = 0.0) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spectral.bounds import Theorem3, c2_constant, is_papers_network, paper_rate, theorem3
 from spectral.curves import Dynamics
-from spectral.errors import DivergenceError
+from spectral.errors import DivergenceError, require_type
 from spectral.gram import gram_spectrum
 from spectral.kernels import Kernel
 from spectral.modes import Modes, modes_of
@@ -71,8 +71,8 @@ class Prediction:
             stuck = [k for k in problem.target.energies if self.modes.eigenvalues[k] == 0]
             if stuck:
                 remarks.append(
-                    f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: that "
-                    "part of the target is never learned at infinite width."
+                    f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: "
+                    "that part of the target is never learned at infinite width."
                 )
             if problem.target.degree is None:
                 remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
@@ -180,6 +180,7 @@ def predict(problem: Problem, *, checkpoints: Any = None) -> Prediction:
     >>> predict(Problem("x1", init="mirrored", steps=100), checkpoints=1).error.round(3).tolist()
     [1.0, 0.709]
     """
+    require_type("problem", problem, Problem)
     steps, schedule = checkpoint_steps(problem.steps, checkpoints), problem.step_sizes
     limit = require_stable(problem)
     dynamics = dynamics_of(problem, float(schedule.elapsed(steps)[-1]))

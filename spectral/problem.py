@@ -9,7 +9,7 @@ from spectral.architecture import INITS, Architecture
 from spectral.conversion import describe
 from spectral.custom_kernels import as_kernel
 from spectral.data import Dataset
-from spectral.errors import InputError, require_choice
+from spectral.errors import InputError, require_choice, require_type
 from spectral.kernels import Kernel
 from spectral.network_kernels import initial_kernel, nngp, ntk
 from spectral.schedule import Schedule
@@ -40,6 +40,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         require_choice("init", self.init, INITS)
+        require_type("architecture", self.architecture, Architecture)
         built = isinstance(self.target, Target | Dataset)
         dim = self.dim if self.dim is not None else self.target.dim if built else 5
         noise = self.noise if self.noise is not None else 0.0 if self.on_data else 0.1
@@ -56,10 +57,8 @@ class Problem:
             )
         if not self.on_data:
             checked["target"] = as_target(self.target, dim=dim)
-        elif self.target.labels is None or not self.target.labels.any():
-            raise InputError(
-                "Training on data needs labels that are not all 0. Name them with labels."
-            )
+        elif not self.target.labelled()[1].any():
+            raise InputError("The labels are all 0: there is nothing to learn.")
         elif dim != self.target.dim:
             raise InputError(f"The data has {self.target.dim} coordinates, but dim is {dim}.")
         for name, value in checked.items():

@@ -34,8 +34,7 @@ class Schedule:
                 f"schedule must be a name, a formula in t or a function, not {shape!r}."
             )
 
-    def rates(self, start: int, stop: int) -> Array:
-        """Give η_t for start <= t < stop."""
+    def _unchecked(self, start: int, stop: int) -> tuple[Array, Array]:
         times = np.arange(start, stop, dtype=float)
         with np.errstate(all="ignore"):
             shape = (
@@ -44,10 +43,23 @@ class Schedule:
                 else self.shape(times)
             )
             rates = self.lr * np.broadcast_to(shape, times.shape)
-        if (faulty := ~(np.isfinite(rates) & (rates >= 0))).any():
-            step = start + int(faulty.argmax())
-            raise InputError(f"The schedule gives a negative or infinite step size at t = {step}.")
-        return np.asarray(rates)
+        return rates, start + np.flatnonzero(~(np.isfinite(rates) & (rates >= 0)))
+
+    def rates(self, start: int, stop: int) -> Array:
+        """Give η_t for start <= t < stop."""
+        rates, faulty = self._unchecked(start, stop)
+        if len(faulty):
+            raise InputError(
+                f"The schedule gives a negative or infinite step size at t = {faulty[0]}."
+            )
+        return rates
+
+    def length(self, most: int) -> int:
+        """Count the valid steps, up to `most`. A linear decay ends where it turns negative."""
+        for start in range(0, most, 2**16):
+            if len(faulty := self._unchecked(start, min(start + 2**16, most))[1]):
+                return int(faulty[0])
+        return most
 
     def elapsed(self, steps: ArrayLike) -> Array:
         """Give Σ_(s<t) η_s at each of the increasing steps t."""

@@ -39,16 +39,19 @@ def taylor_coefficients(kernel: Any, *, max_order: int) -> list[Any]:
     """
     import sympy
 
-    kernel, t = as_kernel(kernel), sympy.Symbol("t")
+    kernel, t = as_kernel(kernel), sympy.Dummy(real=True)
+    singular = InputError("The kernel is not smooth at t = 0, so it has no Taylor series there.")
     if any(abs(kink) < 1e-12 for kink in kernel.kinks()):
-        raise InputError("The kernel has a kink at t = 0, so it has no Taylor series there.")
-    derivative, coefficients = kernel_formula(kernel), []
+        raise singular
+    derivative, coefficients = kernel_formula(kernel).xreplace({sympy.Symbol("t"): t}), []
     for order in range(limits.require_integer("max_order", max_order, 0, _HIGHEST_DEGREE) + 1):
         if order:
             if sympy.count_ops(derivative) > _MOST_OPERATIONS:
                 raise InputError(f"The exact coefficients are too long from order {order}.")
             derivative = derivative.diff(t) / order
         coefficients.append(derivative.xreplace({t: sympy.S(0)}))
+        if coefficients[-1].has(sympy.nan, sympy.zoo, sympy.oo):
+            raise singular
     return coefficients
 
 

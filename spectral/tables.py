@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -62,6 +62,12 @@ class Table:
         require_choice("column", name, self.columns)
         return np.array([math.nan if cell is None else cell for cell in self._native(name)])
 
+    def select(self, *names: str) -> Table:
+        """Keep only these columns, in this order."""
+        for name in names:
+            require_choice("column", name, self.columns)
+        return replace(self, columns={name: self.columns[name] for name in names})
+
     def to_pandas(self) -> Any:
         """Give a data frame. A column that float64 cannot hold keeps exact Python numbers."""
         import pandas
@@ -85,7 +91,7 @@ class Table:
         if format == "latex":
             # A line break in a note would end its comment.
             notes = [f"% {' '.join(note.split())}" for note in self.notes]
-            return "\n".join([*notes, self._latex(), ""])
+            return "\n".join([*notes, r"% Needs \usepackage{booktabs}.", self._latex(), ""])
         if format == "markdown":
             notes = [_markdown(note) for note in self.notes]
             return "\n\n".join([self._grid("pipe", _markdown), *notes]) + "\n"

@@ -15,7 +15,7 @@ from validation.figures import Panel, Series
 from validation.rates import fit_rate, fitting_steps
 from validation.results import Result
 from validation.statistics import Measured, normalised_error
-from validation.verdict import Judge, first_step
+from validation.verdict import Judge
 
 AXES = {"step": "step", "lr-sum": "sum of step sizes"}
 ERROR_LABEL = "error / error at step 0"
@@ -46,21 +46,20 @@ def validate(
 
     judge = Judge(len(steps) + len(measured_degrees(problem)))
     rates = _rates(runs, theory, judge)
-    departure = first_step(steps, judge.excess(observed, prediction.error) != 0)
-    verdict = _verdict(rates, departure, int(early[-1]), judge.resolves(observed, prediction.error))
+    outcomes, last_early = {row["verdict"] for row in rates}, int(np.searchsorted(steps, early[-1]))
+    verdict, parting = judge.curve(observed, prediction.error, last_early, outcomes)
     curves = prediction.table()
     bounds = [name for name in curves.columns if name.startswith(("corollary4", "theorem3"))]
-    exceeded = {
-        name: first_step(steps, judge.excess(observed, curves[name]) > 0)
-        for name in bounds
-        if np.isfinite(curves[name]).any()
-    }
     findings = {
         "verdict": verdict,
-        "finite_width_from_step": departure if verdict == "agrees early" else None,
+        "finite_width_from_step": None if parting is None else int(steps[parting]),
         "rates": rates,
         "rates_fitted_to_step": int(early[-1]),
-        "bound_exceeded_from_step": exceeded,
+        "bounds": {
+            name: judge.bound(observed, curves[name], steps)
+            for name in bounds
+            if np.isfinite(curves[name]).any()
+        },
         **prediction.summary(),
     }
     rows = [
@@ -69,7 +68,7 @@ def validate(
         for row, value, stderr in zip(curves.rows(), observed.value, observed.stderr, strict=True)
         if row["step"] in shown
     ]
-    notes = [_verdict_note(verdict, departure), *_bound_notes(exceeded), *prediction.remarks()]
+    notes = [*_notes(findings, rows[-1]), *prediction.remarks()]
     panel = _decay_panel(prediction, observed, findings, axis)
     return Result("validate", run_title(runs), run_settings(runs), [panel], findings, notes, rows)
 
@@ -124,39 +123,36 @@ def _rates(runs: Runs, theory: Problem, judge: Judge) -> list[dict[str, Any]]:
     return rows
 
 
-def _verdict(rates: list[dict[str, Any]], departure: int | None, early: int, resolved: bool) -> str:
-    outcomes = {row["verdict"] for row in rates}
-    if "disagrees" in outcomes or departure is not None and departure <= early:
-        return "disagrees"
-    if "agrees" not in outcomes and not resolved:
-        return "inconclusive"
-    return "agrees" if departure is None else "agrees early"
-
-
-def _verdict_note(verdict: str, departure: int | None) -> str:
+def _notes(findings: dict[str, Any], last: dict[str, Any]) -> list[str]:
     explanations = {
-        "agrees": "The runs follow the exact curve throughout, within their sampling error.",
-        "agrees early": "The runs follow the exact curve at first. "
-        f"Finite width takes over from step {departure}.",
+        "agrees": "The runs follow the predicted curve throughout, within their sampling error.",
+        "agrees early": "The runs follow the predicted curve at first. "
+        f"Finite width takes over by step {findings['finite_width_from_step']}.",
         "disagrees": "The runs leave the prediction from the start: either this kernel is not the "
         "network's, or the network is too narrow to follow it.",
-        "inconclusive": "The sampling error is too large to tell. Use more runs or more steps.",
+        "inconclusive": "The runs are too few or too short to tell. Use more of either.",
     }
-    return f"Verdict: {verdict}. {explanations[verdict]}"
-
-
-def _bound_notes(exceeded: dict[str, int | None]) -> list[str]:
-    names = {
+    statuses = {
+        "holds": "holds",
+        "exceeded": "the runs lie above it at step {step}",
+        "unclear": "the runs lie above it at step {step}, but are too few to be sure",
+    }
+    bounds = {
         "corollary4_paper": "Corollary 4's first term, as stated",
         "corollary4": "Corollary 4's first term, with the sound rate",
         "corollary4_paper_full": "Corollary 4's full bound",
         "theorem3": "Theorem 3's first term",
     }
+    spread = f" ± {last['observed_stderr']:.2g}" if np.isfinite(last["observed_stderr"]) else ""
     return [
-        f"{name}: "
-        + ("holds." if exceeded[key] is None else f"the runs lie above it at step {exceeded[key]}.")
-        for key, name in names.items()
-        if key in exceeded
+        f"Verdict: {findings['verdict']}. {explanations[findings['verdict']]}",
+        f"At step {last['step']} the error is {last['observed']:.4g}{spread} of its start. "
+        f"The prediction is {last['predicted']:.4g}.",
+        *(
+            f"{bounds[name]}: {statuses[outcome['status']].format(**outcome)}."
+            for name, outcome in findings["bounds"].items()
+            if name in bounds
+        ),
     ]
 
 

@@ -14,6 +14,7 @@ from validation.comparison import observed_series
 from validation.figures import Panel
 from validation.results import Result
 from validation.statistics import mean, power_law
+from validation.studies import require_widths
 
 # Each quantity's panel, and the exponent of the width in the paper's bound on it.
 _QUANTITIES = {
@@ -33,6 +34,7 @@ def coupling_study(
     *, widths: Sequence[int], dim: int = 8, runs: int = 10, seed: int = 0, progress: bool = True
 ) -> Result:
     """Measure the output gap, sign flips and gradient gap, and fit their exponents."""
+    widths = require_widths(widths)
     rng = np.random.default_rng(limits.require_integer("seed", seed, 0, 2**63))
     values = np.empty(
         (limits.require_integer("runs", runs, 1, limits.RUNS), len(widths), len(_QUANTITIES))

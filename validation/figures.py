@@ -11,6 +11,7 @@ import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 IMAGE_FORMATS = ("png", "pdf", "svg")
@@ -63,6 +64,9 @@ def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
         lows, highs = zip(*(axes.get_ylim() for axes in figure.axes), strict=True)
         for axes in figure.axes:
             axes.set_ylim(min(lows), max(highs))
+    for axes in figure.axes:
+        _plain_ticks(axes.xaxis)
+        _plain_ticks(axes.yaxis)
     if title:
         figure.suptitle(_literal(title), fontsize="medium")
     return figure
@@ -71,6 +75,19 @@ def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
 def _literal(text: str) -> str:
     """Keep text from being read as mathematics, and from running off the page."""
     return (text if len(text) <= 120 else text[:117] + "...").replace("$", r"\$")
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Over a short logarithmic range, write 0.5 and 20 in place of powers of ten."""
+    from matplotlib.ticker import NullFormatter
+
+    low, high = axis.get_view_interval()
+    if axis.get_scale() != "linear" and high < 300 * (bottom := 1 if low <= 0 else low):
+        steps = [1, 2, 5] if high > 5 * bottom else range(1, 10)
+        ticks = [0.0, *np.outer(10.0 ** (np.floor(np.log10(bottom)) + np.arange(4)), steps).ravel()]
+        if len(ticks := [tick for tick in ticks if low <= tick <= high]) > 1:
+            axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+            axis.set_minor_formatter(NullFormatter())
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
@@ -90,6 +107,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.mark:
         axes.axvline(panel.mark[0], color=_COLOURS[-1], linewidth=0.8, label=panel.mark[1])
     axes.set(xscale=panel.xscale, yscale=panel.yscale, xlabel=panel.xlabel, ylabel=panel.ylabel)
+    if panel.xscale == "symlog":  # Logarithmic, with room for degree 0.
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        axes.set_xlim(-0.3, 1.1 * max(1, axes.dataLim.x1))
     if panel.yscale == "log" and measured and axes.get_ylim()[0] < min(measured) / 10:
         # A bound that plunges would flatten everything else.
         top = axes.dataLim.y1

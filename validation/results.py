@@ -36,6 +36,8 @@ def current_versions() -> dict[str, str]:
 def result_paths(kind: str, folder: str | Path, image_format: str = "png") -> list[Path]:
     """Name the table, the picture and the report that a result of this kind is saved as."""
     require_choice("image format", image_format, IMAGE_FORMATS)
+    if Path(folder).suffix[1:] in (*IMAGE_FORMATS, "csv", "json"):
+        raise InputError(f"Results are saved in a folder, and {folder} is named like a file.")
     table, picture = _FILE_NAMES.get(kind, ("numbers", "figure"))
     return [
         Path(folder, name) for name in (f"{table}.csv", f"{picture}.{image_format}", "report.json")
@@ -74,9 +76,9 @@ class Result:
             for x, y, band in np.broadcast(series.x, series.y, series.band)
         )
 
-    def figure(self) -> Figure:
-        """Draw a Matplotlib figure, which can be restyled before it is saved."""
-        return draw(self.panels, title=self.title)
+    def figure(self, panel: int | None = None) -> Figure:
+        """Draw all panels, or one, as a Matplotlib figure that can be restyled."""
+        return draw(self.panels if panel is None else [self.panels[panel]], title=self.title)
 
     def image(self, image_format: str = "png", dpi: int = 160) -> bytes:
         """Render the figure."""
@@ -135,7 +137,7 @@ def load_result(path: str | Path) -> Result:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is not a whole ntk-spectra report.") from None
+        raise InputError(f"{path} is not a whole report.json of ntk-spectra.") from None
     raise InputError(
         f"{path} has format version {stored}, which this release cannot read. Upgrade it."
     )

@@ -21,13 +21,13 @@ def plot_spectra(*spectra: Spectrum) -> Result:
     decay, kernels, notes = [], [], []
     cosines = np.cos(np.linspace(np.pi, 0, 301))
     for colour, found in enumerate(spectra):
-        label, degrees = f"{found.kernel}, dim {found.dim}", np.arange(1, found.max_degree + 1)
-        logs = found.log_eigenvalues[1:] / math.log(10)
+        label, degrees = f"{found.kernel}, dim {found.dim}", np.arange(found.max_degree + 1)
+        logs = found.log_eigenvalues / math.log(10)
         decay.append(Series(label, degrees, logs, "points", colour))
-        if found.kernel.decay_excess is not None and np.isfinite(logs).any():
+        if found.kernel.decay_excess is not None and np.isfinite(logs[1:]).any():
             power, last = found.dim + found.kernel.decay_excess, degrees[np.isfinite(logs)][-1]
             ends = np.array([max(1, last / 3), last])
-            line = logs[last - 1] - power * np.log10(ends / last)
+            line = logs[last] - power * np.log10(ends / last)
             decay.append(Series(f"limiting slope −{power}", ends, line, "guide", colour))
         kernels.append(Series(label, cosines, found.kernel(cosines), "exact", colour))
         partial = found.truncated_kernel(cosines)
@@ -36,7 +36,7 @@ def plot_spectra(*spectra: Spectrum) -> Result:
         )
         notes += found.remarks()
     panels = [
-        Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, "log", "linear"),
+        Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, "symlog", "linear"),
         Panel("Kernel and truncated expansion", "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"),
     ]
     settings = {

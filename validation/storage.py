@@ -19,7 +19,7 @@ def require_room(paths: Iterable[Path], *, overwrite: bool) -> None:
     """Check, before the work starts, that these files can be written and would replace nothing."""
     for path in paths:
         if path.is_dir() or path.exists() and not overwrite:
-            remedy = "" if path.is_dir() else ", or ask to overwrite"
+            remedy = "" if path.is_dir() else ", or use --overwrite (overwrite=True)"
             raise InputError(f"{path} already exists. Choose another place{remedy}.")
         existing = next(parent for parent in path.absolute().parents if parent.exists())
         try:

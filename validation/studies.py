@@ -88,6 +88,13 @@ def layer_drift(
     return Result("layer-drift", run_title(runs), run_settings(runs), panels, {"final": final})
 
 
+def require_widths(widths: Sequence[int]) -> list[int]:
+    """Check the widths that an exponent is to be fitted over."""
+    if np.ndim(widths) != 1 or len(widths) < 2:
+        raise InputError("widths must be a list of at least two widths.")
+    return [limits.require_integer("width", width, 1, limits.WIDTH) for width in widths]
+
+
 def width_study(
     problem: Problem,
     simulation: Simulation | None = None,
@@ -98,8 +105,7 @@ def width_study(
     """Fit how the gap to the exact curve, at the last step, closes with width."""
     simulation, fine = simulation or Simulation(), predict(problem, checkpoints=100)
     curves, rows = [Series("exact curve", fine.steps, fine.error, "bound", 1)], []
-    if not widths:
-        raise InputError("widths must list at least one width.")
+    widths = require_widths(widths)
     for index, width in enumerate(widths):
         runs = train(problem, replace(simulation, width=width), progress=progress)
         observed = normalised_error(runs.records["squared_error"])
@@ -134,6 +140,7 @@ def kernel_concentration(
     progress: bool = True,
 ) -> Result:
     """Measure max|H^(l) - Φ^(l)| at Gaussian initialisation against width (Theorem 1)."""
+    widths = require_widths(widths)
     rng = np.random.default_rng(limits.require_integer("seed", seed, 0, 2**63))
     size = limits.require_integer("points", points, 1, limits.POINTS)
     sample = sample_sphere(size, dim=limits.require_dim(dim), rng=rng)

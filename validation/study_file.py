@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from network import Simulation
-from spectral import Architecture, InputError, Problem, limits, load_data
+from spectral import Architecture, InputError, Problem, as_target, limits, load_data
 from spectral.errors import require_choice
 
 _ARCHITECTURE = [field.name for field in fields(Architecture)]
@@ -25,6 +25,8 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
     settings = dict(source) if isinstance(source, Mapping) else _read_toml(Path(source))
     study = {}
     for key, value in settings.items():
+        if isinstance(value, Mapping):
+            raise InputError(f"A study is one flat list of settings. Remove the heading [{key}].")
         require_choice("setting", key, [*_PROBLEM, *_ARCHITECTURE, *_SIMULATION, *_DATA])
         listed = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
         values = [
@@ -40,6 +42,8 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
         raise InputError("labels and classes go with data.")
     if any(not isinstance(classes, str) for classes in study.get("classes", [])):
         raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
+    if len(study.get("checkpoints", [])) > 1:
+        raise InputError("In a study, checkpoints is one count, since a list would be an axis.")
     if math.prod(map(len, study.values())) > limits.SWEEP_CELLS:
         raise InputError(f"The grid has more than {limits.SWEEP_CELLS:,} cells.")
     if not isinstance(source, Mapping):
@@ -58,7 +62,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
-        raise InputError(f"{path} is not valid UTF-8 TOML: {error}") from None
+        raise InputError(f"{path} is not valid TOML: {error}. Text needs quotes.") from None
 
 
 def cells_of(study: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -76,6 +80,10 @@ def build(cell: Mapping[str, Any]) -> tuple[Problem, Simulation]:
     if "data" in cell:
         classes = cell["classes"].split(",") if "classes" in cell else None
         problem["target"] = load_data(str(cell["data"]), labels=cell.get("labels"), classes=classes)
+    else:
+        problem["target"] = as_target(
+            cell["target"], dim=cell.get("dim", 5), seed=cell.get("seed", 0)
+        )
     if problem.get("batch_size") == "full":
         problem["batch_size"] = None
     architecture = Architecture(**pick(_ARCHITECTURE))

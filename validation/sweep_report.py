@@ -40,7 +40,15 @@ def sweep_result(
             facets[title].append(
                 observed_series(f"{swept[-1]} = {cell[swept[-1]]}", table["step"], observed, colour)
             )
-            facets[title].append(Series("", table["step"], table["predicted"], "bound", colour))
+            # Settings such as the width leave the prediction as it is, so it is drawn once.
+            shared = swept[-1] in vars(Simulation()) and swept[-1] != "seed"
+            name = "predicted" if shared else f"{cell[swept[-1]]}, predicted"
+            if all(series.label != name for series in facets[title]):
+                facets[title].append(
+                    Series(
+                        name, table["step"], table["predicted"], "bound", -1 if shared else colour
+                    )
+                )
     panels = [
         Panel(title, "step", ERROR_LABEL, series)
         for title, series in (facets or {"Every cell diverged": []}).items()
@@ -48,5 +56,10 @@ def sweep_result(
     notes = list(dict.fromkeys(record["reason"] for record in records if "reason" in record))
     if len(panels) > _MOST_PANELS:
         notes.append(f"The figure shows {_MOST_PANELS} of {len(panels)} panels. The table has all.")
-    title = "SGD (points) and predicted curves (dashed)"
+    fixed = [
+        f"{key} {grid[key][0]}"
+        for key in ("target", "dim", "depth", "lr")
+        if key in grid and key not in swept
+    ]
+    title = ", ".join([f"Sweep over {' and '.join(swept)}", *fixed])
     return Result("sweep", title, grid, panels[:_MOST_PANELS], {"cells": summary}, notes, rows)

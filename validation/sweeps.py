@@ -64,6 +64,10 @@ def sweep(
             write_files({path: record}, overwrite=True)
             bar.update()
     result = sweep_result(grid, cells, [json.loads(path.read_bytes()) for path in paths])
+    notes = [
+        *result.notes,
+        f"{len(cells) - len(waiting)} of {len(cells)} cells were already finished.",
+    ]
     if earlier and earlier.rows != result.rows:
         shelf = next(out / f"earlier-{n}" for n in count(1) if not (out / f"earlier-{n}").exists())
         kept = {
@@ -72,8 +76,9 @@ def sweep(
             if path.exists()
         }
         write_files(kept, overwrite=False)
+        notes.append(f"The previous table and figure are kept in {shelf}.")
     result.save(out, overwrite=True)
-    return result
+    return replace(result, notes=notes)
 
 
 def _fingerprint(cell: dict[str, Any]) -> str:

@@ -48,6 +48,8 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
                 changes = log_distance(values, previous) + log_norms
             floor = np.max(Estimate.of_balls(values, changes).values.log() + log_norms)
             noise = max(np.max(changes) + math.log(4), floor - bits * _LOG2)
+            if floor == -math.inf:  # Samples that are all 0 prove nothing.
+                break
             best = best.improved(Estimate.of_balls(values, noise - log_norms))
             short = request.short(best)
             if not len(short):
@@ -65,7 +67,9 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
 
 def _node_count(request: Request, bits: int) -> float:
     frequency = request.max_degree + min(request.dim, math.sqrt(request.dim * bits))
-    return frequency * (math.pi / 2 - _first_angle(request.dim, bits)) / 3.5 + bits / 5
+    needed = frequency * (math.pi / 2 - _first_angle(request.dim, bits)) / 3.5 + bits / 5
+    # Two coarse rules could both step over a narrow bump in a user's formula.
+    return needed if request.kernel.definite else max(needed, 256)
 
 
 def _first_angle(dim: int, bits: int) -> float:

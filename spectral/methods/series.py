@@ -12,6 +12,7 @@ from flint import arb, fmpq, fmpq_poly
 from spectral.arithmetic import BALLS, precision
 from spectral.cosine import Cosine
 from spectral.errors import InputError
+from spectral.kernels import Kernel
 from spectral.methods.estimate import EPS, Estimate, Request, log_distance
 from spectral.sphere import Array
 from spectral.structure import Rationals, is_polynomial
@@ -87,7 +88,7 @@ def series(request: Request, *, patient: bool = True) -> Estimate:
                 else [_float_sums(factors, top)]
             )
             # Sums can look settled while a narrow peak still hides in the terms not yet reached.
-            remainder = _log_remainder(request, coefficients)
+            remainder = _log_remainder(kernel, coefficients)
             gain = last_remainder - remainder
             if previous and (remainder <= negligible or patient and gain > 0.1):
                 for now, before in zip(sums, previous, strict=True):
@@ -109,16 +110,18 @@ def _with_change(now: Estimate, before: Estimate) -> Estimate:
     return Estimate(now.values, errors, now.balls)
 
 
-def _log_remainder(request: Request, coefficients: list[arb]) -> float:
-    """Give the log of the Taylor polynomial's relative distance from the kernel at ±1."""
-    ends = np.array([arb(1), arb(-1)], dtype=object)
-    kernel = request.kernel
-    values = 0 * ends + (
-        kernel([1, -1]) if kernel.numerical else kernel.evaluate(Cosine.of(ends), BALLS)
+def _log_remainder(kernel: Kernel, coefficients: list[arb]) -> float:
+    """Give the log of the Taylor polynomial's largest relative distance from the kernel.
+
+    With non-negative coefficients that is at ±1. Otherwise a bump could hide in between.
+    """
+    places = np.cos(np.linspace(0, np.pi, 2 if kernel.definite else 1025))
+    balls = np.array([arb(place) for place in places])
+    values = 0 * balls + (
+        kernel(places) if kernel.numerical else kernel.evaluate(Cosine.of(balls), BALLS)
     )
-    misses = BALLS.polynomial(coefficients, ends) - values
-    size = sum(abs(value) for value in [*values, *coefficients[:8]])
-    return float(Wide.of_balls([sum(abs(miss.mid()) for miss in misses) / size]).log()[0])
+    misses = Wide.of_balls(BALLS.polynomial(coefficients, balls) - values).log()
+    return float(misses.max() - Wide.of_balls([*values, *coefficients[:8]]).log().max())
 
 
 def _float_sums(factors: Factors, top: int) -> Estimate:

@@ -42,6 +42,9 @@ def test_eigenvalues(run):
         len(rows(run("eigenvalues --depth 1,2 --dim 3,5,7 --max-degree 1 --by-layer --format csv")))
         == 18
     )
+    assert run("eigenvalues --columns eigenvalue,degree --format csv").startswith(
+        "eigenvalue,degree\n"
+    )
     assert "1/(4*d)" in run("eigenvalues --depth 1 --dim d --max-degree 1 --exact")
     assert "indefinite" in run("eigenvalues --kernel abs(t) --plot spectrum.svg")
 
@@ -123,3 +126,15 @@ def test_a_small_table_imports_nothing_heavy():
     modules = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "numpy" in modules
     assert not modules & {"torch", "numba", "sympy", "scipy", "matplotlib", "pandas"}
+
+
+def test_a_sweep_cell_is_the_same_as_validate(run, tmp_path):
+    (tmp_path / "a.toml").write_text(
+        'target = "teacher"\nseed = 3\nwidth = 32\nruns = 3\nsteps = 40'
+    )
+    run("sweep a.toml --out swept")
+    run(f"{TRAIN} --target teacher --seed 3")
+    swept, alone = (
+        rows((tmp_path / name).read_text()) for name in ("swept/results.csv", "out/curve.csv")
+    )
+    assert [row["observed"] for row in swept] == [row["observed"] for row in alone]

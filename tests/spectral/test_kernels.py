@@ -97,3 +97,8 @@ def test_kernel_algebra():
 def test_refusals(build, cause):
     with pytest.raises(InputError, match=cause):
         build()
+
+
+def test_a_fast_oscillation_in_an_activation_is_not_lost():
+    snake = Architecture(depth=1, activation="x + sin(8x)^2/8")
+    assert ntk(snake).trace == pytest.approx(1.5, rel=1e-12)  # E (1 + sin 16z)²

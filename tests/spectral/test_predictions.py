@@ -12,6 +12,7 @@ from spectral import (
     best_lr,
     gram_matrix,
     ntk,
+    plan,
     predict,
     remark5_horizon,
     ridge_curve,
@@ -165,12 +166,29 @@ def test_remark5_reaches_its_error():
     assert prediction.excess < 0.5 * 5 / 6
 
 
-@pytest.mark.parametrize("schedule", ["constant", "5/(1 + t/100)"])
+@pytest.mark.parametrize("schedule", ["constant", "5/(1 + t/100)", "5 - t/400"])
 def test_steps_to_error_is_the_first_crossing(schedule):
     problem = replace(NOISY, schedule=schedule)
     steps = steps_to_error(problem, error=0.3)
     before, after = predict(replace(problem, steps=steps), checkpoints=[steps - 1]).error[1:]
     assert before > 0.3 >= after
+
+
+def test_a_brief_dip_below_the_floor_is_found():
+    problem = Problem("x1", init="mirrored", lr=1, noise=0.8, steps=300)
+    curve = predict(problem, checkpoints=300).error
+    assert curve[256] > 0.528
+    assert steps_to_error(problem, error=0.528) == np.argmax(curve <= 0.528) > 128
+
+
+def test_the_plan_explains_an_obstacle_and_offers_a_step():
+    problem = Problem("x1*x2*x3", dim=10, init="mirrored")
+    table = plan(problem, error=0.1)
+    facts = dict(zip(table.columns["quantity"], table.columns["value"], strict=True))
+    assert facts["steps_to_error"] is None
+    assert "the floor is higher" in repr(table)
+    faster = replace(problem, lr=facts["fastest_lr"], steps=facts["steps_at_fastest_lr"])
+    assert predict(faster).error[-1] == pytest.approx(0.1, rel=1e-3)
 
 
 def test_best_lr_beats_its_neighbours():

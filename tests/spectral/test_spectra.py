@@ -126,6 +126,12 @@ def test_values_below_float64_keep_their_logarithm():
         ("(1 - t)^(1/3)", lambda t: mp.cbrt(1 - t), []),
         ("sqrt(abs(t)) + t^3", lambda t: mp.sqrt(abs(t)) + t**3, []),
         ("1/(1 + 25t^2)", lambda t: 1 / (1 + 25 * t * t), ["-0.2", "0.2"]),
+        (
+            "exp(t) + exp(-2000(t-0.5)^2)",
+            lambda t: mp.exp(t) + mp.exp(-2000 * (t - 0.5) ** 2),
+            ["0.3", "0.5", "0.7"],
+        ),
+        ("exp(t) + (1-t^2)t^100", lambda t: mp.exp(t) + (1 - t * t) * t**100, []),
         ("exp(t^40)", lambda t: mp.exp(t**40), []),
     ],
 )

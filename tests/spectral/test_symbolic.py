@@ -55,3 +55,9 @@ def test_formula_and_taylor_coefficients(activation):
 def test_no_closed_form_is_refused(kernel):
     with pytest.raises(InputError, match="No exact eigenvalues"):
         exact_eigenvalues(kernel, max_degree=2)
+
+
+def test_taylor_coefficients_need_smoothness_only_at_zero():
+    assert taylor_coefficients("abs(t - 0.5)", max_order=2) == sympy.S(["1/2", -1, 0])
+    with pytest.raises(InputError, match="not smooth"):
+        taylor_coefficients("acos(1 - 2t^2)", max_order=2)

@@ -8,7 +8,8 @@ from spectral import Architecture, Dataset, Problem, ntk, sample_sphere
 from spectral.schedule import Schedule
 from validation import kernel_concentration, spectral_bias, validate, width_study
 from validation.rates import fit_rate
-from validation.statistics import normalised_error
+from validation.statistics import Measured, normalised_error
+from validation.verdict import Judge
 
 PROBLEM = Problem("x1 + 2*x1*x2", architecture=Architecture(depth=2), init="mirrored", steps=120)
 SIMULATION = Simulation(width=500, runs=16, checkpoints=4)
@@ -48,12 +49,22 @@ def test_the_report_says_what_symmetric_initialisation_does():
     assert rate["low_95"] < rate["observed_rate"] < rate["high_95"] < rate["paper_eigenvalue"] / 3
     assert 200 <= result.findings["finite_width_from_step"] <= 500
     assert "do not describe this run" in repr(result)
-    assert result.findings["bound_exceeded_from_step"]["corollary4_paper"] is not None
+    assert result.findings["bounds"]["corollary4_paper"]["status"] == "exceeded"
 
 
 def test_too_little_evidence_is_not_agreement():
     assert validate(PROBLEM, replace(SIMULATION, runs=1)).findings["verdict"] == "inconclusive"
     assert validate(PROBLEM, replace(SIMULATION, runs=2)).findings["verdict"] == "inconclusive"
+
+
+def test_a_large_gap_in_few_runs_is_never_called_agreement():
+    steps, curve = np.arange(4), np.array([1, 0.9, 0.4, 0.1])
+    observed = Measured(np.array([1, 0.9, 0.4, 0.3]), np.array([0, 0.002, 0.01, 0.016]), runs=4)
+    assert Judge(15).curve(observed, curve, 1, {"agrees"}) == ("inconclusive", None)
+    assert Judge(15).curve(observed._replace(runs=20), curve, 1, {"agrees"}) == ("agrees early", 3)
+    assert Judge(15).bound(observed, curve, steps) == {"status": "unclear", "step": 3}
+    alone = Measured(observed.value, np.full(4, np.nan), runs=1)
+    assert Judge(15).bound(alone, curve, steps)["status"] == "unclear"
 
 
 def test_rates_do_not_depend_on_checkpoints():

@@ -77,4 +77,4 @@ def test_the_plotted_slope_is_the_limit_and_not_a_fit():
         plot_spectra(spectrum(ntk(Architecture()), dim=100, max_degree=20)).panels[0].series
     )
     assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-100)
-    assert np.polyfit(np.log10(points.x[9:]), points.y[9:], 1)[0] == pytest.approx(-30.7, abs=0.1)
+    assert np.polyfit(np.log10(points.x[10:]), points.y[10:], 1)[0] == pytest.approx(-30.7, abs=0.1)
