@@ -107,6 +107,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     if panel.mark:
         axes.axvline(panel.mark[0], color=_COLOURS[-1], linewidth=0.8, label=panel.mark[1])
     axes.set(xscale=panel.xscale, yscale=panel.yscale, xlabel=panel.xlabel, ylabel=panel.ylabel)
+    if panel.xscale == "linear":
+        axes.locator_params("x", nbins=6)
     if panel.xscale == "symlog":  # Logarithmic, with room for degree 0.
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.set_xlim(-0.3, 1.1 * max(1, axes.dataLim.x1))
