@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import jax
@@ -56,19 +56,18 @@ def with_scipy(dim, degree):
         return np.array([row @ weighted for row in polynomials(nodes, dim, degree)])
 
 
-def with_mpmath(kernel, dim, degree, digits):
-    """Cache the kernel and the polynomials at each node. No digits are added for cancellation."""
+def with_mpmath(kernel, dim, degrees, digits):
+    """Cache the weighted kernel at each node. No digits are added for cancellation."""
     with mp.workdps(digits):
+        weighted = cache(lambda a: (mp.cos(a), kernel(mp.cos(a)) * mp.sin(a) ** (dim - 2)))
 
-        @cache
-        def row(angle):
-            weight = kernel(mp.cos(angle)) * mp.sin(angle) ** (dim - 2)
-            return [weight * p for p in polynomials(mp.cos(angle), dim, degree)]
+        def integrand(angle, degree):
+            cosine, weight = weighted(angle)
+            return weight * list(polynomials(cosine, dim, degree))[-1]
 
         mass = mp.beta(0.5, mp.mpf(dim - 1) / 2)
         return [
-            mp.quad(lambda a, k=k: row(a)[k], [0, mp.pi / 2, mp.pi]) / mass
-            for k in range(degree + 1)
+            mp.quad(partial(integrand, degree=k), [0, mp.pi / 2, mp.pi]) / mass for k in degrees
         ]
 
 
@@ -84,12 +83,16 @@ def tables(dim, degree):
         return spectrum(ntk(Architecture()), dim=dim, max_degree=degree, digits=digits).eigenvalues
 
     exact, seconds, gpfy = ours(35), best_time(ours, 30), with_gpfy(dim, degree)
-    cells = [f"{dim}, {degree}", f"{worst(ours(), exact):.0e}"]
+    cells = [f"{dim}, {degree}", f"{worst(ours(), exact):.0e}", f"{once(gpfy) / seconds:.0f}x"]
     for peer in (gpfy, lambda: with_scipy(dim, degree)):
         cells.append(f"{best_time(peer, 7) / seconds:.1f}x ({worst(peer(), exact):.0e})")
-    found = []
-    slow = once(lambda: found.extend(with_mpmath(lambda t: paper_kernel(t, mp), dim, degree, 30)))
-    cells.append(f"{slow / best_time(lambda: ours(30)):.0f}x ({worst(found, exact):.0e})")
+    # A long table is timed on evenly spaced degrees, and multiplied up.
+    found, sample = [], range(0, degree + 1, 1 + degree // 101 * 10)
+    slow = once(
+        lambda: found.extend(with_mpmath(partial(paper_kernel, library=mp), dim, sample, 30))
+    )
+    slow *= (degree + 1) / len(sample)
+    cells.append(f"{slow / best_time(lambda: ours(30)):.0f}x ({worst(found, exact[sample]):.0e})")
     print("|", " | ".join(cells), "|", flush=True)
     print(f"({seconds * 1e3:.2f} ms)", file=sys.stderr)
 
@@ -105,12 +108,13 @@ def other_kernels():
     ]:
         function = sympy.lambdify("t", kernel_formula(kernel), "mpmath", cse=True)
         seconds = best_time(lambda k=kernel: spectrum(k, dim=10, max_degree=30))
-        slow = once(lambda f=function: with_mpmath(f, 10, 30, 25))
+        slow = once(lambda f=function: with_mpmath(f, 10, range(31), 25))
         print(f"{kernel}: {slow / seconds:.0f}x mpmath.quad at 25 working digits")
 
 
 def main():
-    print("| dim, degree | Our error | gpfy | SciPy | mpmath, 30 digits |\n|---|---|---|---|---|")
+    print("| dim, degree | Our error | gpfy, first | gpfy, again | SciPy | mpmath |")
+    print("|---" * 6 + "|")
     for size in SIZES:
         tables(*size)
     other_kernels()

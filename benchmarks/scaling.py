@@ -175,7 +175,7 @@ JOBS = {
     "kernel_formula, taylor_coefficients: order": (
         3,
         2,
-        lambda n: sp.taylor_coefficients(sp.ntk(sp.Architecture(2)), max_order=n),
+        lambda n: sp.taylor_coefficients(sp.ntk(sp.Architecture(1)), max_order=n),
     ),
     "gegenbauer, multiplicity: degree": (
         1000,

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 from typing import Any, NamedTuple
 
@@ -35,6 +35,10 @@ class Activation(ABC):
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
         """Average over centred Gaussians u, v with this correlation and variance."""
 
+    def mean_square(self, variance: Any, ops: Arithmetic) -> Any:
+        """Give E σ(u)², rounded exactly as `dual` rounds it, so that a cosine of 1 stays 1."""
+        return self.dual(Cosine.of(ops.number(Fraction(1))), variance, ops).cross
+
 
 @dataclass(frozen=True)
 class LeakyRelu(Activation):
@@ -47,13 +51,19 @@ class LeakyRelu(Activation):
     def support(self) -> Support:  # type: ignore[override]
         return Support(ABSENT if self.leak == 1 else inf, ABSENT if self.leak == -1 else 1)
 
+    @cached_property
+    def _squares(self) -> tuple[Fraction, Fraction]:
+        """a² and b², where σ(x) = a·x + b·|x|."""
+        return (1 + self.leak) ** 2 / 4, (1 - self.leak) ** 2 / 4
+
+    def mean_square(self, variance: Any, ops: Arithmetic) -> Any:
+        return variance * sum(map(ops.number, self._squares))
+
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
-        # σ(x) = a·x + b·|x|. The average of |u||v| is even in the cosine, so the angle can be
-        # taken from the nearer pole.
-        linear = ops.number((1 + self.leak) ** 2 / 4)
+        # The average of |u||v| is even in the cosine, so the angle can come from the nearer pole.
+        linear, folded = map(ops.number, self._squares)
         if self.leak == 1:
             return Dual(variance * cosine.value, linear)
-        folded = ops.number((1 - self.leak) ** 2 / 4)
         angle = ops.angle(cosine.gap)
         folded_drop = cosine.gap - ops.bend(angle, cosine.gap) * (2 / ops.pi)
         drop = cosine.below_one * (variance * linear) + folded_drop * (variance * folded)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Arithmetic(ABC):
 
     def polynomial(self, coefficients: Any, x: Any) -> Any:
         """Return Σ coefficients[n]·x^n."""
-        return np.polynomial.polynomial.polyval(x, coefficients)
+        return reduce(lambda total, coefficient: total * x + coefficient, coefficients[::-1])
 
 
 class Floats(Arithmetic):

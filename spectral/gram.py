@@ -13,13 +13,12 @@ from spectral.arithmetic import FLOATS
 from spectral.cosine import Cosine
 from spectral.custom_kernels import as_kernel
 from spectral.data import Dataset
-from spectral.kernels import Kernel
+from spectral.kernels import TILE, Kernel
 from spectral.sphere import Array, onto_sphere
 from spectral.tables import Table
 from spectral.wide import decimal_context
 
 _ROWS = 512
-_TILE = 2**15
 _DENSE = 3000
 """Up to this many points, the whole spectrum is computed by default."""
 
@@ -42,7 +41,7 @@ def _lower_triangle(kernel: Kernel, points: Array) -> Array:
     def fill(start: int) -> None:
         stop = min(start + _ROWS, size)
         np.matmul(points[start:stop], points[:stop].T, out=gram[start:stop, :stop])
-        height = max(1, _TILE // stop)  # A tile's temporaries stay in cache.
+        height = max(1, TILE // stop)
         for row in range(start, stop, height):
             tile = gram[row : min(row + height, stop), :stop]
             cosine = Cosine.of_floats(tile)

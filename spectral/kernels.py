@@ -17,6 +17,9 @@ from spectral.errors import InputError
 from spectral.sphere import Array
 from spectral.structure import CONSTANT, Support, is_polynomial
 
+TILE = 2**15
+"""A kernel is evaluated on this many floats at a time, so that temporaries stay in cache."""
+
 
 class Kernel(ABC):
     """A function of the cosine. Call it on arrays; add, multiply or scale it.
@@ -58,8 +61,11 @@ class Kernel(ABC):
         values = np.asarray(cosines, dtype=float)
         if not np.all(np.abs(values) <= 1 + 1e-6):
             raise InputError("Cosines must lie in [-1, 1]. Put the points on the sphere first.")
-        result = self.evaluate(Cosine.of_floats(np.clip(values, -1, 1)), FLOATS)
-        return result + np.zeros_like(values)
+        flat, result = values.ravel(), np.empty(values.size)
+        for start in range(0, values.size, TILE):
+            cosine = Cosine.of_floats(np.clip(flat[start : start + TILE], -1, 1))
+            result[start : start + TILE] = self.evaluate(cosine, FLOATS)
+        return result.reshape(values.shape)[()]
 
     @cached_property
     def trace(self) -> float:

@@ -1,7 +1,6 @@
 """The kernels of an infinitely wide network."""
 
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -43,14 +42,13 @@ class NetworkKernel(Kernel):
         activation = self.architecture.nonlinearity
         weight = ops.number(as_typed(self.architecture.weight_std) ** 2)
         bias = ops.number(as_typed(self.architecture.bias_std) ** 2)
-        diagonal = Cosine.of(ops.number(Fraction(1)))
         variance, covariance = weight + bias, cosine.value * weight + bias
         cosine = cosine.with_bias(weight, bias)
         total = 0
         for layer in range(1, self.architecture.depth + 1):
             dual = activation.dual(cosine, variance, ops)
             total = (total + covariance if layer in self.layers else total) * dual.slope * weight
-            variance = activation.dual(diagonal, variance, ops).cross * weight + bias
+            variance = activation.mean_square(variance, ops) * weight + bias
             covariance = dual.cross * weight + bias
             cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
         return total + covariance if self.architecture.depth + 1 in self.layers else total

@@ -35,8 +35,8 @@ def multiplicities(max_degree: int, *, dim: int) -> list[int]:
     return [high - low for low, high in zip(monomials, monomials[2:], strict=False)]
 
 
-def gegenbauer_sequence(cosines: Any, *, dim: int, scale: Any = 1) -> Iterator[Any]:
-    """Yield scale·P_0, scale·P_1, ... in the arithmetic of the arguments.
+def gegenbauer_sequence(cosines: Any, *, dim: int, scale: Any = 1, one: Any = 1.0) -> Iterator[Any]:
+    """Yield scale·P_0, scale·P_1, ... in the arithmetic of the cosines and of `one`.
 
     (k+d-2) P_(k+1) = (2k+d-2) t P_k - k P_(k-1), with P_k(1) = 1.
     """
@@ -45,8 +45,8 @@ def gegenbauer_sequence(cosines: Any, *, dim: int, scale: Any = 1) -> Iterator[A
     yield previous
     for k in count(1):
         yield current
-        product = cosines * current
-        previous, current = current, product + (product - previous) * k / (k + dim - 2)
+        product, ratio = cosines * current, one * k / (k + dim - 2)
+        previous, current = current, product + (product - previous) * ratio
 
 
 def gegenbauer(degree: int, cosines: ArrayLike, *, dim: int) -> Array:

@@ -68,7 +68,7 @@ def _integrate(request: Request, radius: float) -> Estimate | None:
     arc_size = np.abs(on_arc) @ np.abs(arc_terms[0])
     size = on_right @ np.abs(right_terms[0].imag) + on_left @ np.abs(left_terms[0].imag)
     size[: arc_top + 1] += arc_size
-    rounding = EPS * (24 + 2 * kernel.cost + 4 * np.sqrt(np.arange(top + 1)))
+    rounding = EPS * (24 + kernel.cost / 2 + 4 * np.sqrt(np.arange(top + 1)))
     errors = np.abs(sums[:, 0] - sums[:, 1]) + rounding * size
     errors[arc_top + 1 :] += arc_size[-1] * radius ** -np.arange(1.0, top - arc_top + 1)
     errors += 1e-300  # Terms this small may have underflowed.

@@ -94,5 +94,7 @@ def _integrate(request: Request, bits: int, count: int, singular: bool) -> list[
         right, left = (kernel.evaluate(Cosine.of(side), BALLS) for side in (cosines, -cosines))
         parts = weights * (right + left), weights * (right - left)
     with precision(bits):
-        polynomials = islice(gegenbauer_sequence(cosines, dim=dim), request.max_degree + 1)
+        polynomials = islice(
+            gegenbauer_sequence(cosines, dim=dim, one=arb(1)), request.max_degree + 1
+        )
         return [np.dot(row, parts[k % 2]).mid() for k, row in enumerate(polynomials)]
