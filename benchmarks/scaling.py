@@ -292,6 +292,7 @@ def measure(job, size):
 
 
 def main():
+    net.train(problem(1), net.Simulation(2, 1, dtype="float64"))  # Compile before timing.
     print(
         f"{'Job':46} {'size':>8} {'seconds':>8} {'at 10x':>8} {'growth':>7} "
         f"{'needs':>6} {'MB':>6} {'at 10x':>6}"

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -67,5 +68,5 @@ def high_water_mark():
 
 def peak_memory(function, *arguments):
     """Call a function in a fresh process. Give its value, its seconds and the peak bytes."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_measured, (function, arguments))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_measured, function, arguments).result()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from network import sparse_panels, sparse_rows
-from network.initialisation import aligned_zeros
+from network.initialisation import aligned_zeros, padded_width
 from network.model import Network
 from network.simd import compiled, dot, inlined
 from network.sparse_rows import Choices
@@ -16,6 +16,8 @@ from spectral.sphere import Array
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
 _LEAKY, _ERF, _GELU, _SIN, _TANH = range(len(_KINDS))
+_CHUNK = 40
+"""Test points are evaluated this many at a time."""
 
 
 def suits(architecture: Architecture, batch: int) -> bool:
@@ -43,12 +45,10 @@ class _Scratch(NamedTuple):
     choices: Choices
 
 
-def advance(network: Network, points: Array, labels: Array, rates: Array) -> None:
-    """Take one step for each rate. Points are (runs, steps, batch, dim)."""
+def _prepare(network: Network, batch: int) -> tuple[_Shape, _Scratch]:
     architecture, activation = network.architecture, network.architecture.nonlinearity
-    batch, pitch, depth = points.shape[2], network.weights.shape[2], architecture.depth
-    assert batch == 1 or pitch >= 256 * math.ceil(network.width / 256), "initialise with batched"
-    dtype, longest = network.weights.numpy().dtype, max(network.dim + 1, pitch)
+    depth, columns = architecture.depth, padded_width(network.width, batched=batch > 1)
+    dtype, longest = network.weights.numpy().dtype, max(network.dim, columns) + 1
     shape = _Shape(
         network.dim,
         network.width,
@@ -59,19 +59,38 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
         bool(architecture.train_readout),
     )
     lists = (network.copies * depth, longest + 4) if batch == 1 else (sparse_panels.TILE,) * 2
-    scratch = _Scratch(
+    return shape, _Scratch(
         np.zeros((network.copies, depth + 1, batch, longest), dtype),
         np.zeros((network.copies, depth, batch, network.width), dtype),
-        aligned_zeros((batch, pitch), dtype),
+        aligned_zeros((batch, columns), dtype),
         np.zeros((batch, longest), dtype),
         np.zeros(batch),
         Choices(np.zeros(lists, np.uint32), np.zeros(lists, dtype), np.zeros(lists[0], np.intp)),
     )
+
+
+def _plain(array: Array) -> Array:
+    """Give every argument one layout and one set of flags, so that one version is compiled."""
+    return np.require(array, float, ["C", "W"])
+
+
+def advance(network: Network, points: Array, labels: Array, rates: Array) -> None:
+    """Take one step for each rate. Points are (runs, steps, batch, dim)."""
+    shape, scratch = _prepare(network, points.shape[2])
+    assert scratch.signals.shape[1] <= network.weights.shape[2], "initialise with batched=True"
     for index in range(network.runs):
-        run = network.run(index)
-        # One layout and one set of flags for each argument, so that one version is compiled.
-        samples = (np.require(a, float, ["C", "W"]) for a in (points[index], labels[index], rates))
+        run, samples = network.run(index), map(_plain, (points[index], labels[index], rates))
         _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
+
+
+def evaluate(network: Network, points: Array) -> Array:
+    """Give one run's outputs. A panel may read past a row's end, into columns that are ignored."""
+    shape, scratch = _prepare(network, _CHUNK)
+    padded = _plain(np.pad(points, ((0, -len(points) % _CHUNK), (0, 0))))
+    outputs = np.empty((len(padded) // _CHUNK, _CHUNK))
+    for chunk, out in zip(np.split(padded, len(outputs)), outputs, strict=True):
+        _outputs(network.weights.numpy(), network.readout.numpy(), chunk, out, shape, scratch)
+    return outputs.ravel()[: len(points)]
 
 
 @compiled
@@ -87,16 +106,24 @@ def _steps(
     copies, batch = len(weights), labels.shape[1]
     residuals, share = scratch.residuals, 1 / math.sqrt(copies)
     for step in range(len(rates)):
+        _outputs(weights, readout, points[step], residuals, shape, scratch)
         for sample in range(batch):
-            residuals[sample] = labels[step, sample]
-        for copy in range(copies):
-            _forward(weights[copy], points[step], copy, shape, scratch)
-            for sample in range(batch):
-                output = dot(scratch.inputs[copy, -1, sample], readout[copy])
-                residuals[sample] -= (1 - 2 * copy) * share * output
+            residuals[sample] = labels[step, sample] - residuals[sample]
         for copy in range(copies - 1, -1, -1):
             scale = (1 - 2 * copy) * share * rates[step] / batch
             _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
+
+
+@compiled
+def _outputs(
+    weights: Array, readout: Array, points: Array, out: Array, shape: _Shape, scratch: _Scratch
+) -> None:
+    out.fill(0)
+    for copy in range(len(weights)):
+        _forward(weights[copy], points, copy, shape, scratch)
+        for sample in range(len(out)):
+            output = dot(scratch.inputs[copy, -1, sample], readout[copy])
+            out[sample] += (1 - 2 * copy) * output / math.sqrt(len(weights))
 
 
 @inlined

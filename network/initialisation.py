@@ -25,17 +25,23 @@ def weights_shape(
         raise InputError(
             f"The symmetric initialisation pairs up units, so width must be even, not {width}."
         )
-    # Rows hold whole cache lines, or pairs of panels for mini-batches. An odd number of lines
-    # spreads them over the cache's sets.
+    rows = dim + 1 + (architecture.depth - 1) * (width + 1)
+    return 1 + (init == "mirrored"), rows, padded_width(width, batched=batched)
+
+
+def padded_width(width: int, *, batched: bool) -> int:
+    """Round up to whole cache lines, or to pairs of panels for mini-batches.
+
+    An odd number of lines spreads a matrix's rows over the cache's sets.
+    """
     lines = 2 * PANEL_LINES if batched else 1
-    padded = 16 * (lines * math.ceil(width / (16 * lines)) | (width > 128 or batched))
-    return 1 + (init == "mirrored"), dim + 1 + (architecture.depth - 1) * (width + 1), padded
+    return 16 * (lines * math.ceil(width / (16 * lines)) | (width > 128 or batched))
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: str | np.dtype) -> Array:
-    """Allocate an array that starts on a cache line."""
+    """Allocate an array that starts on a cache line, with a panel to spare after its end."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + LINE_BYTES, dtype=np.uint8)
+    raw = np.zeros(size + (1 + PANEL_LINES) * LINE_BYTES, dtype=np.uint8)
     return raw[-raw.ctypes.data % LINE_BYTES :][:size].view(dtype).reshape(shape)
 
 

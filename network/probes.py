@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from network import fused
 from network.model import Network
 from network.simulation import Simulation
 from spectral import InputError, Problem, limits
@@ -43,6 +44,8 @@ def measured_degrees(problem: Problem) -> list[int]:
 
 
 def _outputs(network: Network, points: Array) -> Array:
+    if not network.weights.is_cuda and fused.suits(network.architecture, len(points)):
+        return fused.evaluate(network, points)
     return network(points).double().cpu().numpy()
 
 

@@ -1,5 +1,6 @@
 """Every back end against autograd, step for step."""
 
+import numpy as np
 import pytest
 import torch
 
@@ -38,6 +39,11 @@ def compare(
                 torch.testing.assert_close(
                     ours, theirs, rtol=0, atol=1e-12 if dtype == "float64" else 5e-6
                 )
+    probes = sample_sphere(45, dim=dim, rng=rng)
+    expected = autograd.output(architecture, oracles[-1], probes).detach()
+    np.testing.assert_allclose(network(probes)[-1], expected, atol=1e-5)
+    if advance is fused.advance:
+        np.testing.assert_allclose(fused.evaluate(network.run(1), probes), expected, atol=1e-5)
     assert (network.weights - start).abs().max() > 1e-4
     assert not network.weights[:, :, width:].any()
 
