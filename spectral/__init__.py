@@ -17,9 +17,10 @@ from spectral.gram import GramSpectrum, gram_matrix, gram_spectrum
 from spectral.grids import spectrum_grid
 from spectral.kernels import Kernel
 from spectral.network_kernels import initial_kernel, nngp, ntk
-from spectral.planning import best_lr, plan, ridge_curve, steps_to_error
+from spectral.planning import best_lr, plan, steps_to_error
 from spectral.predictions import Prediction, predict, stable_lr
 from spectral.problem import Problem
+from spectral.ridge import ridge_curve
 from spectral.robust import RobustInterpolant, lift
 from spectral.sign import minimax_sign_polynomial, sign_polynomial, uncompressed_sign_polynomial
 from spectral.spectra import Spectrum, spectrum

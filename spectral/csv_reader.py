@@ -129,14 +129,13 @@ class _Numbers:
     """Convert cells, and remember the evidence about decimal commas."""
 
     def __init__(self) -> None:
-        self.point: tuple[int, str] | None = None
+        self.point = False
         self.comma: tuple[int, str] | None = None
         self.comma_is_decimal = False
 
     def read(self, line: int, cells: list[str]) -> Array:
         text = "\n".join(cells)
-        if self.point is None and "." in text:
-            self.point = line, next(cell for cell in cells if "." in cell)
+        self.point = self.point or "." in text
         if "," in text and not self.comma_is_decimal:
             commas = [cell.strip() for cell in cells if "," in cell]
             self.comma = self.comma or (line, commas[0])

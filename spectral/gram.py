@@ -15,7 +15,7 @@ from spectral.custom_kernels import as_kernel
 from spectral.data import Dataset
 from spectral.kernels import TILE, Kernel
 from spectral.sphere import Array, onto_sphere
-from spectral.tables import Table
+from spectral.tables import Table, Tabular
 from spectral.wide import decimal_context
 
 _ROWS = 512
@@ -59,7 +59,7 @@ def _lower_triangle(kernel: Kernel, points: Array) -> Array:
 
 
 @dataclass(frozen=True, repr=False)
-class GramSpectrum:
+class GramSpectrum(Tabular):
     """The eigenvalues of Gram/n, largest first. Those within `error` of 0 are 0."""
 
     kernel: Kernel
@@ -97,12 +97,6 @@ class GramSpectrum:
         ]
         notes += ["The kernel is indefinite on these points."] * bool(self.eigenvalues.min() < 0)
         return Table.of(columns, *notes, kernel=self.kernel.name, data=self.data.name, dim=dim)
-
-    def __repr__(self) -> str:
-        return repr(self.table())
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
 
 
 def gram_spectrum(

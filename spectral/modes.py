@@ -76,8 +76,7 @@ def _reach(kernel: Kernel, dim: int, degree: int, horizon: float) -> Spectrum:
     """Raise the degree until the degrees beyond it can no longer change the curve."""
     while True:
         found = spectrum(kernel, dim=dim, max_degree=degree)
-        if found.indefinite:
-            raise InputError(f"{kernel} is indefinite, so gradient descent on it diverges.")
+        _require_definite(kernel, found.indefinite)
         beyond = 1 - np.nansum(found.traces) / kernel.trace
         moved = min(1.0, np.nan_to_num(found.eigenvalues[-2:]).max() * horizon)
         if beyond * moved < 1e-6 or degree >= _HIGHEST_DEGREE:
@@ -85,10 +84,16 @@ def _reach(kernel: Kernel, dim: int, degree: int, horizon: float) -> Spectrum:
         degree = min(3 * degree, _HIGHEST_DEGREE)
 
 
+def _require_definite(kernel: Kernel, indefinite: bool) -> None:
+    if indefinite:
+        raise InputError(f"{kernel} is indefinite, so gradient descent on it diverges.")
+
+
 def _data_modes(data: Dataset, kernel: Kernel, start: Kernel | None) -> Modes:
     size = len(data.points)
     found = gram_spectrum(kernel, data, count=size, vectors=True)
     assert found.vectors is not None and found.label_energies is not None
+    _require_definite(kernel, bool(found.eigenvalues.min() < 0))
     energies = found.label_energies
     if start is not None:
         covariance = gram_matrix(start, data.points) @ found.vectors

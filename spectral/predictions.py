@@ -15,11 +15,11 @@ from spectral.modes import Modes, modes_of
 from spectral.problem import Problem
 from spectral.schedule import checkpoint_steps
 from spectral.sphere import Array
-from spectral.tables import Table
+from spectral.tables import Table, Tabular
 
 
 @dataclass(frozen=True, repr=False)
-class Prediction:
+class Prediction(Tabular):
     """Curves at `steps`, each over the root mean square error at step 0. NaN does not apply."""
 
     problem: Problem
@@ -126,12 +126,6 @@ class Prediction:
         facts += "" if self.floor is None else f" The error settles at {self.floor:.4g}."
         convention = "Errors are root mean squares, over their value at step 0."
         return Table.of(columns, convention, facts, *self.remarks(), **self.problem.settings())
-
-    def __repr__(self) -> str:
-        return repr(self.table())
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
 
 
 def dynamics_of(problem: Problem, horizon: float, kernel: Kernel | None = None) -> Dynamics:

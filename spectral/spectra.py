@@ -6,7 +6,7 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -20,14 +20,12 @@ from spectral.methods.choice import estimate
 from spectral.methods.estimate import EPS, Estimate, Request
 from spectral.spectrum_table import spectrum_table
 from spectral.sphere import Array, gegenbauer_sum, multiplicities
+from spectral.tables import Table, Tabular
 from spectral.wide import Wide, split_ball
-
-if TYPE_CHECKING:
-    from spectral.tables import Table
 
 
 @dataclass(frozen=True, repr=False)
-class Spectrum:
+class Spectrum(Tabular):
     """β_k = E[h(t) P_k(t)] for k = 0 to max_degree, under the uniform measure of mass 1.
 
     A value with no correct digit is NaN. `estimate` runs two degrees further, so that sorted
@@ -119,12 +117,6 @@ class Spectrum:
     def table(self, *, coefficients: bool = False, measure: str = "probability") -> Table:
         """Lay out the values. `measure="surface"` multiplies them by the sphere's area."""
         return spectrum_table(self, coefficients=coefficients, measure=measure)
-
-    def __repr__(self) -> str:
-        return repr(self.table())
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
 
 
 def spectrum(

@@ -8,6 +8,7 @@ import io
 import json
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -164,6 +165,20 @@ class Table:
         layout = "".join(alignment[0] for alignment in self._alignments())
         top = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]
         return "\n".join([*top, *lines, r"\bottomrule", r"\end{tabular}"])
+
+
+class Tabular(ABC):
+    """A record that shows itself as its table, in a terminal or a notebook."""
+
+    @abstractmethod
+    def table(self) -> Table:
+        """Lay the record out."""
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
 
 
 def _plain(cell: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
@@ -13,10 +13,10 @@ import numpy as np
 from spectral.errors import InputError
 from spectral.polynomials import Polynomial, harmonic_parts
 from spectral.sphere import Array, sample_sphere
-from spectral.tables import Table
+from spectral.tables import Table, Tabular
 
 
-class Target(ABC):
+class Target(Tabular):
     """A function f* of points in rows. `energies[k]` is the mean square of its degree-k part."""
 
     name: str
@@ -68,9 +68,6 @@ class Target(ABC):
 
     def __repr__(self) -> str:
         return self.name
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
 
 
 def require_energy(energy: float | Fraction) -> None:

@@ -13,8 +13,8 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from network import Simulation
 from network.initialisation import weights_shape
+from network.simulation import make_plan
 from network.training import single_threaded_workers
 from spectral import DivergenceError, InputError, limits
 from spectral.schedule import checkpoint_steps
@@ -113,10 +113,14 @@ def run_cell(cell: dict[str, Any], threads: int | None = 1, progress: bool = Fal
     return to_json({"format_version": FORMAT_VERSION, "settings": cell} | outcome)
 
 
+def _cells_that_fit(cell: dict[str, Any]) -> int:
+    problem, simulation = build(cell)
+    return make_plan(problem, replace(simulation, runs=limits.RUNS)).workers // simulation.runs
+
+
 def _on_this_machine(cells: Cells, progress: bool) -> Iterator[tuple[Path, bytes]]:
-    """Spread runs over the cores, and cells too where each has fewer runs than there are cores."""
-    runs = max((cell.get("runs", Simulation.runs) for cell in cells.values()), default=1)
-    together = limits.usable_cores() // runs
+    """Spread runs over the cores, and cells too where cores and memory have room for several."""
+    together = min(map(_cells_that_fit, cells.values()), default=1)
     if together <= 1:
         yield from ((path, run_cell(cell, None, progress)) for path, cell in cells.items())
         return

@@ -80,6 +80,7 @@ def test_changed_data_is_not_stale(tmp_path, rng):
     [
         ({"widht": 3}, "Did you mean 'width'"),
         ({"width": [16, 33]}, "even"),
+        ({"width": [16, 10**6]}, "GB of memory"),
         ({"lr": []}, "lr must be"),
         ({"steps": "many"}, "whole number"),
     ],
