@@ -119,7 +119,7 @@ class Table:
             for row in self.rows()
         ]
         options = {"disable_numparse": True, "colalign": self._alignments() if cells else None}
-        return str(tabulate(cells, list(self.columns), tablefmt=style, **options))  # type: ignore[arg-type]
+        return str(tabulate(cells, list(self.columns), tablefmt=style, **options))
 
     def _alignments(self) -> list[str]:
         textual = (any(isinstance(cell, str) for cell in cells) for cells in self.columns.values())
