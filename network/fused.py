@@ -16,7 +16,7 @@ from spectral.sphere import Array
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
 _LEAKY, _ERF, _GELU, _SIN, _TANH = range(len(_KINDS))
-_CHUNK = 40
+_CHUNK = 25
 """Test points are evaluated this many at a time."""
 
 
@@ -48,7 +48,7 @@ class _Scratch(NamedTuple):
 def _prepare(network: Network, batch: int) -> tuple[_Shape, _Scratch]:
     architecture, activation = network.architecture, network.architecture.nonlinearity
     depth, columns = architecture.depth, padded_width(network.width, batched=batch > 1)
-    dtype, longest = network.weights.numpy().dtype, max(network.dim, columns) + 1
+    dtype, longest = network.weights.numpy().dtype, max(network.dim, network.width) + 1
     shape = _Shape(
         network.dim,
         network.width,
