@@ -17,8 +17,9 @@ lint: .venv/installed-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# As root, Jupyter needs JUPYTER_OPTIONS=--allow-root.
 notebooks: .venv/installed-notebooks
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab $(JUPYTER_OPTIONS) notebooks
 
 # gpfy's declared dependencies include large packages that the timed function does not use.
 benchmarks: .venv/installed-benchmarks

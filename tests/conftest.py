@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-os.environ["TRITON_INTERPRET"] = "1"
+# Tests run on the CPU on every machine, with Triton's kernels in its interpreter.
+os.environ |= {"TRITON_INTERPRET": "1", "CUDA_VISIBLE_DEVICES": ""}
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
