@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
-from spectral import Architecture, Dataset, InputError, Problem, Table, as_target, load_data
+from spectral import Dataset, InputError, Problem, Table
+from spectral.settings import dataset_from, problem_from
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
@@ -48,8 +49,6 @@ Out = Annotated[Path, Option(help="Folder for the results.")]
 ImageFormat = Annotated[str, Option(help="png, pdf or svg.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing results.")]
 
-NETWORK = ("depth", "activation", "weight_std", "bias_std", "train_readout")
-
 
 def integers(option: str, text: str) -> list[int]:
     """Read a list such as 2,4,8."""
@@ -77,14 +76,18 @@ def refuse_with(context: Context, option: str, *names: str) -> None:
             raise InputError(f"--{name.replace('_', '-')} has no meaning {option}.")
 
 
-def dataset_of(context: Context) -> Dataset | None:
-    """Load --data, if it was given."""
-    given = context.params
+def _settings_of(context: Context) -> dict[str, Any]:
+    """Give the options that have a value."""
+    given = context.params | {"classes": context.params["classes"] or None}
     if given["data"] is None:
         refuse_with(context, "without --data", "labels", "classes")
-        return None
-    classes = given["classes"].split(",") if given["classes"] else None
-    return load_data(given["data"], labels=given["labels"], classes=classes)
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def dataset_of(context: Context) -> Dataset | None:
+    """Load --data, if it was given."""
+    settings = _settings_of(context)
+    return dataset_from(settings) if "data" in settings else None
 
 
 def _problem_options(
@@ -128,15 +131,9 @@ def problem_of(context: Context) -> Problem:
     given = context.params
     if (given["target"] is None) == (given["data"] is None):
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
-    dim = 5 if given["dim"] is None else given["dim"]
-    target = dataset_of(context) or as_target(given["target"], dim=dim, seed=given["seed"])
-    batch: Any = given["batch_size"]
-    return Problem(
-        target,
-        architecture=Architecture(**{name: given[name] for name in NETWORK}),
-        batch_size=None if batch == "full" else int(batch) if batch.isdecimal() else batch,
-        kernel=given.get("kernel"),
-        **{name: given[name] for name in ("dim", "init", "steps", "lr", "schedule", "noise")},
+    batch = given["batch_size"]
+    return problem_from(
+        _settings_of(context) | {"batch_size": int(batch) if batch.isdecimal() else batch}
     )
 
 

@@ -9,6 +9,7 @@ import spectral
 from ntk_spectra import options as o
 from spectral import InputError, grids
 from spectral.errors import require_choice
+from spectral.settings import ARCHITECTURE_KEYS
 from spectral.symbolic import exact_table
 from spectral.tables import FORMATS
 
@@ -58,7 +59,7 @@ def eigenvalues(
     require_choice("format", format, FORMATS)
     kernels: dict[grids.Label, spectral.Kernel]
     if kernel is not None:
-        o.refuse_with(context, "with --kernel", *o.NETWORK, "layers", "by_layer", "nngp")
+        o.refuse_with(context, "with --kernel", *ARCHITECTURE_KEYS, "layers", "by_layer", "nngp")
         kernels = {(): spectral.as_kernel(kernel)}
     else:
         kernels = grids.network_kernels(

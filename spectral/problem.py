@@ -16,6 +16,8 @@ from spectral.schedule import Schedule
 from spectral.target_sources import as_target
 from spectral.targets import Target
 
+DEFAULT_DIM = 5
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -42,7 +44,7 @@ class Problem:
         require_choice("init", self.init, INITS)
         require_type("architecture", self.architecture, Architecture)
         built = isinstance(self.target, Target | Dataset)
-        dim = self.dim if self.dim is not None else self.target.dim if built else 5
+        dim = self.dim if self.dim is not None else self.target.dim if built else DEFAULT_DIM
         noise = self.noise if self.noise is not None else 0.0 if self.on_data else 0.1
         checked: dict[str, Any] = {
             "dim": limits.require_dim(dim),

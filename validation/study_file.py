@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from network import Simulation
-from spectral import Architecture, InputError, Problem, as_target, limits, load_data
+from spectral import InputError, Problem, limits
 from spectral.errors import require_choice
+from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, pick, problem_from
 
-_ARCHITECTURE = [field.name for field in fields(Architecture)]
-_PROBLEM = [field.name for field in fields(Problem) if field.name not in ("architecture", "kernel")]
 _SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
-_DATA = ["data", "labels", "classes"]
+# A network trains on its own kernel, so a study cannot set another.
+_KEYS = [
+    key for key in (*PROBLEM_KEYS, *ARCHITECTURE_KEYS, *_SIMULATION, *DATA_KEYS) if key != "kernel"
+]
 
 
 def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -27,7 +29,7 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
             raise InputError(f"A study is one flat list of settings. Remove the heading [{key}].")
-        require_choice("setting", key, [*_PROBLEM, *_ARCHITECTURE, *_SIMULATION, *_DATA])
+        require_choice("setting", key, _KEYS)
         listed = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
         values = [
             v.item() if isinstance(v, np.generic) else str(v) if isinstance(v, Path) else v
@@ -38,7 +40,7 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
         study[key] = list(dict.fromkeys(values))
     if ("target" in study) == ("data" in study):
         raise InputError("A study needs either target or data.")
-    if "data" not in study and study.keys() & _DATA:
+    if "data" not in study and study.keys() & DATA_KEYS:
         raise InputError("labels and classes go with data.")
     if any(not isinstance(classes, str) for classes in study.get("classes", [])):
         raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
@@ -72,19 +74,4 @@ def cells_of(study: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 def build(cell: Mapping[str, Any]) -> tuple[Problem, Simulation]:
     """Turn one cell's flat settings into a problem and its simulation."""
-
-    def pick(names: list[str]) -> dict[str, Any]:
-        return {name: cell[name] for name in names if name in cell}
-
-    problem = pick(_PROBLEM)
-    if "data" in cell:
-        classes = cell["classes"].split(",") if "classes" in cell else None
-        problem["target"] = load_data(str(cell["data"]), labels=cell.get("labels"), classes=classes)
-    else:
-        problem["target"] = as_target(
-            cell["target"], dim=cell.get("dim", 5), seed=cell.get("seed", 0)
-        )
-    if problem.get("batch_size") == "full":
-        problem["batch_size"] = None
-    architecture = Architecture(**pick(_ARCHITECTURE))
-    return Problem(architecture=architecture, **problem), Simulation(**pick(_SIMULATION))
+    return problem_from(cell), Simulation(**pick(cell, _SIMULATION))

@@ -1,0 +1,39 @@
+"""Build a problem from flat settings, as the command line and a sweep's cells give them."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from spectral.architecture import Architecture
+from spectral.data import Dataset
+from spectral.data_files import load_data
+from spectral.problem import DEFAULT_DIM, Problem
+from spectral.target_sources import as_target
+
+ARCHITECTURE_KEYS = [field.name for field in fields(Architecture)]
+PROBLEM_KEYS = [field.name for field in fields(Problem) if field.name != "architecture"]
+DATA_KEYS = ["data", "labels", "classes"]
+
+
+def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
+    """Keep those of the keys that are set."""
+    return {key: settings[key] for key in keys if key in settings}
+
+
+def dataset_from(settings: Mapping[str, Any]) -> Dataset:
+    """Load `data`, with `labels` and with `classes` written as "0,1"."""
+    classes = settings["classes"].split(",") if "classes" in settings else None
+    return load_data(str(settings["data"]), labels=settings.get("labels"), classes=classes)
+
+
+def problem_from(settings: Mapping[str, Any]) -> Problem:
+    """Build the problem. `seed` draws a random target, and `batch_size` may be "full"."""
+    own = pick(settings, PROBLEM_KEYS)
+    if "data" in settings:
+        own["target"] = dataset_from(settings)
+    else:
+        dim, seed = settings.get("dim", DEFAULT_DIM), settings.get("seed", 0)
+        own["target"] = as_target(settings["target"], dim=dim, seed=seed)
+    if own.get("batch_size") == "full":
+        own["batch_size"] = None
+    return Problem(architecture=Architecture(**pick(settings, ARCHITECTURE_KEYS)), **own)
