@@ -8,9 +8,10 @@ import numpy as np
 from network import Runs, Simulation, train
 from network.probes import measured_degrees
 from network.simulation import make_plan
-from spectral import Prediction, Problem, predict, spectrum
+from spectral import Prediction, Problem, Table, predict, spectrum
 from spectral.errors import require_choice
 from spectral.schedule import checkpoint_steps
+from spectral.sphere import Array
 from validation.figures import Panel, Series
 from validation.rates import fit_rate, fitting_steps
 from validation.results import Result
@@ -40,15 +41,18 @@ def validate(
     shown, early = checkpoint_steps(problem.steps, simulation.checkpoints), fitting_steps(problem)
     theory = problem if kernel is None else replace(problem, kernel=kernel)
     steps = np.union1d(shown, early)
-    prediction = predict(theory, checkpoints=steps)
+    # One prediction serves the comparison and, with further steps, the figure's smooth curves.
+    prediction = predict(
+        theory, checkpoints=np.union1d(steps, checkpoint_steps(problem.steps, 100))
+    )
+    curves = Table.of_rows(row for row in prediction.table().rows() if row["step"] in steps)
     runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
     observed = normalised_error(runs.records["squared_error"])
 
     judge = Judge(len(steps) + len(measured_degrees(problem)))
-    rates = _rates(runs, theory, judge)
+    rates = _rates(runs, theory, early, judge)
     outcomes, last_early = {row["verdict"] for row in rates}, int(np.searchsorted(steps, early[-1]))
-    verdict, parting = judge.curve(observed, prediction.error, last_early, outcomes)
-    curves = prediction.table()
+    verdict, parting = judge.curve(observed, curves["predicted"], last_early, outcomes)
     bounds = [name for name in curves.columns if name.startswith(("corollary4", "theorem3"))]
     findings = {
         "verdict": verdict,
@@ -69,7 +73,7 @@ def validate(
         if row["step"] in shown
     ]
     notes = [*_notes(findings, rows[-1]), *prediction.remarks()]
-    panel = _decay_panel(prediction, observed, findings, axis)
+    panel = _decay_panel(prediction, steps, observed, findings, axis)
     return Result("validate", run_title(runs), run_settings(runs), [panel], findings, notes, rows)
 
 
@@ -96,8 +100,8 @@ def observed_series(label: str, x: Any, observed: Measured, colour: int = 0) -> 
     return Series(label, x, observed.value, "observed", colour, observed.margin())
 
 
-def _rates(runs: Runs, theory: Problem, judge: Judge) -> list[dict[str, Any]]:
-    degrees, early = measured_degrees(theory), fitting_steps(runs.problem)
+def _rates(runs: Runs, theory: Problem, early: Array, judge: Judge) -> list[dict[str, Any]]:
+    degrees = measured_degrees(theory)
     if not degrees:
         return []
     own, whole = (
@@ -157,35 +161,31 @@ def _notes(findings: dict[str, Any], last: dict[str, Any]) -> list[str]:
 
 
 def _decay_panel(
-    prediction: Prediction, observed: Measured, findings: dict[str, Any], axis: str
+    prediction: Prediction,
+    observed_steps: Array,
+    observed: Measured,
+    findings: dict[str, Any],
+    axis: str,
 ) -> Panel:
     problem = prediction.problem
 
     def x(steps: Any) -> Any:
         return steps if axis == "step" else problem.step_sizes.elapsed(steps)
 
-    fine = predict(
-        problem, checkpoints=np.union1d(prediction.steps, checkpoint_steps(problem.steps, 100))
-    )
+    def curve(label: str, values: Array, style: str, colour: int) -> Series:
+        return Series(label, x(prediction.steps), values, style, colour)
+
     series = [
-        observed_series("SGD, with 95% band over runs", x(prediction.steps), observed),
-        Series(
-            "predicted curve" if problem.on_data else "exact curve",
-            x(fine.steps),
-            fine.error,
-            "exact",
-            1,
+        observed_series("SGD, with 95% band over runs", x(observed_steps), observed),
+        curve(
+            "predicted curve" if problem.on_data else "exact curve", prediction.error, "exact", 1
         ),
     ]
-    if fine.paper_rate is None:
-        series.append(
-            Series("Theorem 3, first term", x(fine.steps), fine.theorem3.bound, "bound", 2)
-        )
+    if prediction.paper_rate is None:
+        series.append(curve("Theorem 3, first term", prediction.theorem3.bound, "bound", 2))
     else:
-        series.append(Series("Corollary 4, sound rate", x(fine.steps), fine.corollary4, "bound", 2))
-        series.append(
-            Series("Corollary 4, as stated", x(fine.steps), fine.corollary4_paper, "guide", 3)
-        )
+        series.append(curve("Corollary 4, sound rate", prediction.corollary4, "bound", 2))
+        series.append(curve("Corollary 4, as stated", prediction.corollary4_paper, "guide", 3))
     takeover = findings["finite_width_from_step"]
     mark = None if takeover is None else (float(x([takeover])[0]), "finite width takes over")
     return Panel(
