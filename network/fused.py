@@ -130,7 +130,7 @@ def _outputs(
 def _matrix(weights: Array, layer: int, shape: _Shape) -> Array:
     """View a layer's rows, with layers counted from 0."""
     stop = shape.dim + 1 + layer * (shape.width + 1)
-    return weights[max(0, stop - shape.width - 1) * min(layer, 1) : stop]
+    return weights[stop - shape.width - 1 if layer else 0 : stop]
 
 
 @compiled

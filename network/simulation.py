@@ -41,7 +41,7 @@ class Simulation:
         ranges = {
             "width": (1, limits.WIDTH),
             "runs": (1, limits.RUNS),
-            "seed": (0, 2**63),
+            "seed": (0, limits.SEED),
             "test_points": (16, limits.POINTS),
         }
         for name, (low, high) in ranges.items():

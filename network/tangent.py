@@ -33,8 +33,10 @@ def _spectral_norm(matrix: torch.Tensor) -> float:
     from scipy.sparse.linalg import svds
 
     values = matrix.cpu().numpy()
-    if min(values.shape) < 64 or not values.any():
-        return float(np.linalg.norm(values, 2)) if values.any() else 0.0
+    if not values.any():
+        return 0.0
+    if min(values.shape) < 64:
+        return float(np.linalg.norm(values, 2))
     start = np.random.default_rng(0).standard_normal(min(values.shape))
     return float(svds(values, k=1, tol=1e-3, v0=start, return_singular_vectors=False)[0])
 

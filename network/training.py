@@ -10,10 +10,10 @@ from itertools import pairwise
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from network.initialisation import initialise
 from network.probes import ErrorProbe, Probe
+from network.progress import progress_bar
 from network.simulation import Plan, Simulation, batch_size, make_plan
 from spectral import DivergenceError, Problem
 from spectral.predictions import require_stable
@@ -56,10 +56,13 @@ def train(
         range(simulation.runs)[i : i + plan.group] for i in range(0, simulation.runs, plan.group)
     ]
     cancelled = threading.Event()
-    bar = tqdm(
-        total=simulation.runs * problem.steps, desc=f"Training ({problem.init})", unit="step",
-        unit_scale=True, delay=1, leave=False, disable=not progress,
-    )  # fmt: skip
+    bar = progress_bar(
+        total=simulation.runs * problem.steps,
+        desc=f"Training ({problem.init})",
+        unit="step",
+        unit_scale=True,
+        shown=progress,
+    )
 
     def report(done: int) -> None:
         if cancelled.is_set():

@@ -24,6 +24,7 @@ RUNS = 100_000
 POINTS = 10**6
 CHECKPOINTS = 10_000
 SWEEP_CELLS = 100_000
+SEED = 2**63
 
 
 def require_integer(name: str, value: object, low: int, high: int) -> int:
@@ -53,6 +54,11 @@ def require_positive(name: str, value: object, *, or_zero: bool = False) -> floa
 def require_dim(dim: object) -> int:
     """Return a valid ambient dimension."""
     return require_integer("dim", dim, 2, DIM)
+
+
+def require_seed(seed: object) -> int:
+    """Return a valid seed."""
+    return require_integer("seed", seed, 0, SEED)
 
 
 def available_memory() -> int:

@@ -72,7 +72,7 @@ def as_target(source: Any, *, dim: int, seed: int = 0) -> Target:
     >>> as_target("x1^2", dim=5).energies
     {0: Fraction(1, 25), 2: Fraction(8, 175)}
     """
-    dim, seed = limits.require_dim(dim), limits.require_integer("seed", seed, 0, 2**63)
+    dim, seed = limits.require_dim(dim), limits.require_seed(seed)
     if isinstance(source, Target):
         if source.dim != dim:
             raise InputError(f"The target lives in dim {source.dim}, not {dim}.")

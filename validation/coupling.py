@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from network import TwoLayer
 from network.adversary import loss_derivatives
+from network.progress import progress_bar
 from spectral import lift, limits, sample_sphere
 from spectral.sphere import Array
 from validation.comparison import observed_series
@@ -35,14 +35,12 @@ def coupling_study(
 ) -> Result:
     """Measure the output gap, sign flips and gradient gap, and fit their exponents."""
     widths = require_widths(widths)
-    rng = np.random.default_rng(limits.require_integer("seed", seed, 0, 2**63))
+    rng = np.random.default_rng(limits.require_seed(seed))
     values = np.empty(
         (limits.require_integer("runs", runs, 1, limits.RUNS), len(widths), len(_QUANTITIES))
     )
     limits.require_memory("The coupling study", 8 * 64 * 6 * max(widths))
-    for run, index in tqdm(
-        list(np.ndindex(runs, len(widths))), delay=1, leave=False, disable=not progress
-    ):
+    for run, index in progress_bar(list(np.ndindex(runs, len(widths))), shown=progress):
         values[run, index] = _measure(TwoLayer.draw(dim=dim, width=widths[index], seed=rng), rng)
     panels: dict[str, Panel] = {}
     rows = []
@@ -63,7 +61,7 @@ def coupling_study(
             | {"at_largest_width": measured.value[np.argmax(widths)]}
             | {"median_at_largest_width": np.median(values[:, np.argmax(widths), column])}
         )
-    settings = {"dim": dim, "width": list(widths), "runs": runs, "seed": seed}
+    settings = {"dim": dim, "width": widths, "runs": runs, "seed": seed}
     title = f"Network against pseudo-network, with fitted slopes: dim {dim}, {runs} runs"
     return Result("coupling", title, settings, list(panels.values()), {"slopes": rows})
 

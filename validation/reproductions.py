@@ -35,7 +35,7 @@ def reproduce(
 ) -> Result:
     """Run a study at the papers' settings, or at small ones. Only "figure6" takes data."""
     require_choice("study", name, [*_STUDIES, "figure6"])
-    seed = limits.require_integer("seed", seed, 0, 2**63)
+    seed = limits.require_seed(seed)
     if name != "figure6" and data is not None:
         raise InputError("Only figure6 takes data.")
     result = paper.figure6(quick, seed, data) if name == "figure6" else _STUDIES[name](quick, seed)

@@ -5,9 +5,9 @@ from itertools import islice, product
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from network import TwoLayer, adversarial_steps, robust_loss
+from network.progress import progress_bar
 from spectral import (
     Dataset,
     InputError,
@@ -63,13 +63,13 @@ def adversarial_study(
         raise InputError("The hinge loss needs labels -1 and +1. Choose two classes.")
     marks = checkpoint_steps(limits.require_integer("steps", steps, 1, limits.STEPS), 8)
     seed, runs = (
-        limits.require_integer("seed", seed, 0, 2**63),
+        limits.require_seed(seed),
         limits.require_integer("runs", runs, 1, limits.RUNS),
     )
     series, rows = [], []
     for colour, (name, training_radius) in enumerate({"plain": 0.0, "adversarial": radius}.items()):
         history, gaps = [], []
-        for run in tqdm(range(runs), desc=name, delay=1, leave=False, disable=not progress):
+        for run in progress_bar(range(runs), desc=name, shown=progress):
             rng = np.random.default_rng([seed, run])
             network = TwoLayer.draw(dim=data.dim + 1, width=width, seed=rng)
             later = adversarial_steps(

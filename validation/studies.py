@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from tqdm import tqdm
 
 from network import DegreeProbe, DriftProbe, Simulation, empirical_ntk, initialise, train
+from network.progress import progress_bar
 from spectral import (
     Architecture,
     InputError,
@@ -122,7 +122,7 @@ def width_study(
     return Result(
         "width",
         f"Target {problem.target.name}, dim {problem.dim}, {problem.architecture}",
-        run_settings(runs) | {"width": list(widths)},
+        run_settings(runs) | {"width": widths},
         panels,
         {"gaps": rows, "exponent": exponent, "exponent_stderr": stderr},
         [f"Where it exceeds its margin, the gap scales as width^({exponent:.2f} ± {stderr:.2f})."],
@@ -141,7 +141,7 @@ def kernel_concentration(
 ) -> Result:
     """Measure max|H^(l) - Φ^(l)| at Gaussian initialisation against width (Theorem 1)."""
     widths = require_widths(widths)
-    rng = np.random.default_rng(limits.require_integer("seed", seed, 0, 2**63))
+    rng = np.random.default_rng(limits.require_seed(seed))
     size = limits.require_integer("points", points, 1, limits.POINTS)
     sample = sample_sphere(size, dim=limits.require_dim(dim), rng=rng)
     layers = architecture.trained_layers
@@ -149,9 +149,7 @@ def kernel_concentration(
     distances = np.empty(
         (limits.require_integer("runs", runs, 1, limits.RUNS), len(widths), len(layers))
     )
-    for run, index in tqdm(
-        list(np.ndindex(runs, len(widths))), delay=1, leave=False, disable=not progress
-    ):
+    for run, index in progress_bar(list(np.ndindex(runs, len(widths))), shown=progress):
         network = initialise(
             architecture, dim=dim, width=widths[index], init="gaussian", seed=[rng]
         )
@@ -174,7 +172,7 @@ def kernel_concentration(
     panel = Panel(
         "Empirical NTK against its limit", "width", "max |H − Φ| by layer", series, xscale="log"
     )
-    settings = {"dim": dim, "width": list(widths), "runs": runs, "points": points, "seed": seed}
+    settings = {"dim": dim, "width": widths, "runs": runs, "points": points, "seed": seed}
     title = f"{architecture}, dim {dim}, {points} points, {runs} runs"
     return Result(
         "concentration", title, architecture.settings() | settings, [panel], {"layers": rows}

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from network.initialisation import weights_shape
+from network.progress import progress_bar
 from network.simulation import make_plan
 from network.training import single_threaded_workers
 from spectral import DivergenceError, InputError, limits
@@ -52,13 +52,11 @@ def sweep(
         if scheduler and waiting
         else _on_this_machine(waiting, progress)
     )
-    with tqdm(
+    with progress_bar(
         total=len(cells),
         initial=len(cells) - len(waiting),
         desc="Cells",
-        delay=1,
-        leave=False,
-        disable=not progress,
+        shown=progress,
     ) as bar:
         for path, record in finished:
             write_files({path: record}, overwrite=True)
