@@ -64,9 +64,8 @@ def initialise(
     """
     require_choice("dtype", dtype, DTYPES)
     generators = seed if isinstance(seed, Sequence) else [np.random.default_rng(seed)]
-    copies, rows, padded = weights_shape(
-        architecture, limits.require_dim(dim), width, init, batched
-    )
+    dim, width = limits.require_dim(dim), limits.require_integer("width", width, 1, limits.WIDTH)
+    copies, rows, padded = weights_shape(architecture, dim, width, init, batched)
     shape = (len(generators) * copies, rows, padded)
     if device == "cpu":
         limits.require_memory("This network", math.prod(shape) * np.dtype(dtype).itemsize)

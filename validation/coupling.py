@@ -36,9 +36,8 @@ def coupling_study(
     """Measure the output gap, sign flips and gradient gap, and fit their exponents."""
     widths = require_widths(widths)
     rng = np.random.default_rng(limits.require_seed(seed))
-    values = np.empty(
-        (limits.require_integer("runs", runs, 1, limits.RUNS), len(widths), len(_QUANTITIES))
-    )
+    runs = limits.require_integer("runs", runs, 1, limits.RUNS)
+    values = np.empty((runs, len(widths), len(_QUANTITIES)))
     limits.require_memory("The coupling study", 8 * 64 * 6 * max(widths))
     for run, index in progress_bar(list(np.ndindex(runs, len(widths))), shown=progress):
         values[run, index] = _measure(TwoLayer.draw(dim=dim, width=widths[index], seed=rng), rng)

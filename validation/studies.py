@@ -146,9 +146,8 @@ def kernel_concentration(
     sample = sample_sphere(size, dim=limits.require_dim(dim), rng=rng)
     layers = architecture.trained_layers
     exact = np.array([gram_matrix(ntk(architecture, layers=[layer]), sample) for layer in layers])
-    distances = np.empty(
-        (limits.require_integer("runs", runs, 1, limits.RUNS), len(widths), len(layers))
-    )
+    runs = limits.require_integer("runs", runs, 1, limits.RUNS)
+    distances = np.empty((runs, len(widths), len(layers)))
     for run, index in progress_bar(list(np.ndindex(runs, len(widths))), shown=progress):
         network = initialise(
             architecture, dim=dim, width=widths[index], init="gaussian", seed=[rng]

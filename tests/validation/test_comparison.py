@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from network import Simulation
+from network import Simulation, initialise
 from spectral import Architecture, Dataset, Problem, ntk, sample_sphere
 from spectral.schedule import Schedule
 from validation import kernel_concentration, spectral_bias, validate, width_study
@@ -128,3 +128,12 @@ def test_the_kernel_concentrates_as_the_root_of_the_width():
     assert [row["exponent"] for row in result.findings["layers"]] == pytest.approx(
         [-0.5, -0.5], abs=0.12
     )
+
+
+def test_whole_numbers_may_be_written_as_floats():
+    whole, floats = (
+        kernel_concentration(Architecture(2), dim=3, widths=[8, 16], runs=n).findings
+        for n in (2, 2.0)
+    )
+    assert whole["layers"][0]["at_largest_width"] == floats["layers"][0]["at_largest_width"]
+    assert initialise(Architecture(), dim=3.0, width=1e1).matrix(1).shape == (1, 4, 10)
