@@ -14,13 +14,13 @@ from threadpoolctl import threadpool_limits
 from network.initialisation import initialise
 from network.probes import ErrorProbe, Probe
 from network.progress import progress_bar
+from network.sampling import Stream, sample_blocks, streams
 from network.simulation import Plan, Simulation, batch_size, make_plan
 from spectral import DivergenceError, Problem
 from spectral.predictions import require_stable
 from spectral.schedule import checkpoint_steps
 from spectral.sphere import Array
 
-_WEIGHTS, _SAMPLES, _PROBES = range(3)
 _SLICE_WORK = 4e9
 """Multiplications between two looks at the progress bar and at Ctrl-C."""
 
@@ -108,23 +108,19 @@ def _train_group(
     probes: Sequence[Probe],
     report: Callable[[int], None],
 ) -> list[dict[str, Array]]:
-    def streams(purpose: int) -> list[np.random.Generator]:
-        seeds = (np.random.SeedSequence(simulation.seed, spawn_key=(run, purpose)) for run in group)
-        return [np.random.default_rng(seed) for seed in seeds]
-
     network = initialise(
         problem.architecture,
         dim=problem.dim,
         width=simulation.width,
         init=problem.init,
-        seed=streams(_WEIGHTS),
+        seed=streams(simulation.seed, group, Stream.WEIGHTS),
         dtype=plan.dtype,
         device=plan.device,
         batched=batch_size(problem) > 1,
     )
     meters = [
         [probe.attach(network.run(index), problem, simulation, rng) for probe in probes]
-        for index, rng in enumerate(streams(_PROBES))
+        for index, rng in enumerate(streams(simulation.seed, group, Stream.PROBES))
     ]
     histories: list[list[dict[str, Array]]] = [[] for _ in group]
 
@@ -145,7 +141,9 @@ def _train_group(
     record(0)
     recorded = set(steps.tolist())
     stride = max(1, int(_SLICE_WORK / (network.weights.numel() * batch_size(problem))))
-    for start, points, labels in _blocks(problem, streams(_SAMPLES)):
+    for start, points, labels in sample_blocks(
+        problem, streams(simulation.seed, group, Stream.SAMPLES)
+    ):
         stop = min(start + labels.shape[1], problem.steps)
         cuts = {
             *range(start, stop, stride),
@@ -160,30 +158,3 @@ def _train_group(
                 record(high)
             report((high - low) * len(group))
     return [_stack(history) for history in histories]
-
-
-def _blocks(
-    problem: Problem, generators: list[np.random.Generator]
-) -> Iterator[tuple[int, Array, Array]]:
-    """Yield a first step, points (runs, steps, batch, dim) and labels (runs, steps, batch).
-
-    Their length depends only on the samples' shape, so checkpoints cannot change a draw.
-    """
-    batch = batch_size(problem)
-    length = max(1, min(2048, 2**17 // (batch * problem.dim)))
-
-    def draw(rng: np.random.Generator) -> tuple[Array, Array]:
-        if problem.batch_size is None:
-            return np.tile(problem.target.points, (length, 1)), np.tile(
-                problem.target.labels, length
-            )
-        points, labels = problem.target.draw(length * batch, rng)
-        return points, labels + problem.noise * rng.standard_normal(len(labels))
-
-    for start in range(0, problem.steps, length):
-        points, labels = map(np.stack, zip(*map(draw, generators), strict=True))
-        yield (
-            start,
-            points.reshape(-1, length, batch, problem.dim),
-            labels.reshape(-1, length, batch),
-        )

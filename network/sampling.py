@@ -1,0 +1,51 @@
+"""Each run's random streams, and the samples that it trains on."""
+
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+
+import numpy as np
+
+from network.simulation import batch_size
+from spectral import Problem
+from spectral.sphere import Array
+
+
+class Stream(IntEnum):
+    """What a run draws. Each has its own generator, so that none can disturb another."""
+
+    WEIGHTS = 0
+    SAMPLES = 1
+    PROBES = 2
+
+
+def streams(seed: int, runs: Iterable[int], purpose: Stream) -> list[np.random.Generator]:
+    """Give each of these runs its generator for one purpose."""
+    seeds = (np.random.SeedSequence(seed, spawn_key=(run, int(purpose))) for run in runs)
+    return [np.random.default_rng(own) for own in seeds]
+
+
+def sample_blocks(
+    problem: Problem, generators: list[np.random.Generator]
+) -> Iterator[tuple[int, Array, Array]]:
+    """Yield a first step, points (runs, steps, batch, dim) and labels (runs, steps, batch).
+
+    Their length depends only on the samples' shape, so checkpoints cannot change a draw.
+    """
+    batch = batch_size(problem)
+    length = max(1, min(2048, 2**17 // (batch * problem.dim)))
+
+    def draw(rng: np.random.Generator) -> tuple[Array, Array]:
+        if problem.batch_size is None:
+            return np.tile(problem.target.points, (length, 1)), np.tile(
+                problem.target.labels, length
+            )
+        points, labels = problem.target.draw(length * batch, rng)
+        return points, labels + problem.noise * rng.standard_normal(len(labels))
+
+    for start in range(0, problem.steps, length):
+        points, labels = map(np.stack, zip(*map(draw, generators), strict=True))
+        yield (
+            start,
+            points.reshape(-1, length, batch, problem.dim),
+            labels.reshape(-1, length, batch),
+        )
