@@ -1,6 +1,5 @@
 """The one training loop. It owns sampling, schedule, seeds and recording."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,11 +12,12 @@ from threadpoolctl import threadpool_limits
 
 from network.initialisation import initialise
 from network.probes import ErrorProbe, Probe
-from network.progress import progress_bar
 from network.sampling import Stream, sample_blocks, streams
 from network.simulation import Plan, Simulation, batch_size, make_plan
 from spectral import DivergenceError, Problem
+from spectral.cancellation import cancellable_pool, stop_if_cancelled
 from spectral.predictions import require_stable
+from spectral.progress import progress_bar
 from spectral.schedule import checkpoint_steps
 from spectral.sphere import Array
 
@@ -55,7 +55,6 @@ def train(
     groups = [
         range(simulation.runs)[i : i + plan.group] for i in range(0, simulation.runs, plan.group)
     ]
-    cancelled = threading.Event()
     bar = progress_bar(
         total=simulation.runs * problem.steps,
         desc=f"Training ({problem.init})",
@@ -65,8 +64,7 @@ def train(
     )
 
     def report(done: int) -> None:
-        if cancelled.is_set():
-            raise InterruptedError
+        stop_if_cancelled()
         bar.update(done)
 
     def work(group: range) -> list[dict[str, Array]]:
@@ -74,10 +72,7 @@ def train(
         return _train_group(problem, simulation, plan, group, steps, probes, report)
 
     with bar, single_threaded_workers(plan.workers) as pool:
-        try:
-            records = [record for group in pool.map(work, groups) for record in group]
-        finally:
-            cancelled.set()
+        records = [record for group in pool.map(work, groups) for record in group]
     return Runs(problem, simulation, plan.dtype, plan.device, steps, _stack(records))
 
 
@@ -88,7 +83,7 @@ def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
     try:
         with (
             threadpool_limits(1),
-            ThreadPoolExecutor(count, "run", torch.set_num_threads, (1,)) as pool,
+            cancellable_pool(count, lambda: torch.set_num_threads(1)) as pool,
         ):
             yield pool
     finally:

@@ -7,8 +7,8 @@ import numpy as np
 
 from network import TwoLayer
 from network.adversary import loss_derivatives
-from network.progress import progress_bar
 from spectral import lift, limits, sample_sphere
+from spectral.progress import progress_bar
 from spectral.sphere import Array
 from validation.comparison import observed_series
 from validation.figures import Panel

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from network import TwoLayer, adversarial_steps, robust_loss
-from network.progress import progress_bar
 from spectral import (
     Dataset,
     InputError,
@@ -15,6 +14,7 @@ from spectral import (
     limits,
 )
 from spectral.errors import require_choice
+from spectral.progress import progress_bar
 from spectral.schedule import checkpoint_steps
 from validation.comparison import observed_series
 from validation.figures import Panel

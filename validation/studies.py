@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from network import DegreeProbe, DriftProbe, Simulation, empirical_ntk, initialise, train
-from network.progress import progress_bar
 from spectral import (
     Architecture,
     InputError,
@@ -17,6 +16,7 @@ from spectral import (
     predict,
     sample_sphere,
 )
+from spectral.progress import progress_bar
 from validation.comparison import ERROR_LABEL, observed_series, run_settings, run_title
 from validation.figures import Panel, Series
 from validation.results import Result

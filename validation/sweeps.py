@@ -13,10 +13,10 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from network.initialisation import weights_shape
-from network.progress import progress_bar
 from network.simulation import make_plan
 from network.training import single_threaded_workers
 from spectral import DivergenceError, InputError, limits
+from spectral.progress import progress_bar
 from spectral.schedule import checkpoint_steps
 from spectral.tables import FORMAT_VERSION
 from validation.comparison import validate

@@ -1,0 +1,51 @@
+"""The progress bar that all long work shows."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 900.0
+"""Seconds between two lines of progress in a log."""
+
+
+class _SparseLog:
+    """Turn a bar's redraws into whole lines on standard error, at intervals that double."""
+
+    def __init__(self) -> None:
+        self._due, self._pause = 0.0, _FIRST_PAUSE
+
+    def write(self, text: str) -> None:
+        if text.strip() and time.monotonic() >= self._due:
+            self._due = time.monotonic() + self._pause
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+            print(text.strip(), file=sys.stderr, flush=True)
+
+
+_log = _SparseLog()
+"""All bars share one log, so that a job of many short stages also writes few lines."""
+
+
+def progress_bar(items: Iterable[Any] | None = None, *, shown: bool, **options: Any) -> tqdm:
+    """Give a bar that appears only after a second, and leaves no line behind.
+
+    Where standard error is neither a terminal nor a notebook, it writes a few plain lines.
+
+    Args:
+        items: What to iterate over. Leave it out to call the bar's `update` instead.
+        shown: Whether to show anything.
+        **options: Further options of `tqdm`, such as `desc` and `total`.
+
+    Returns:
+        The bar.
+    """
+    from tqdm import tqdm
+
+    if shown and not sys.stderr.isatty() and "ipykernel" not in sys.modules:
+        options |= {"file": _log, "position": 0, "ascii": True}
+    return tqdm(items, delay=1, leave=False, disable=not shown, **options)
