@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from spectral import Dataset, InputError, Problem, Table
-from spectral.settings import dataset_from, problem_from
+from spectral.settings import DATA_KEYS, dataset_from, problem_from
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
@@ -43,6 +43,14 @@ Seed = Annotated[int, Option(help="Seed of everything random.")]
 Data = Annotated[Path | None, Option(help="Points, one to a row: CSV, .npy, .npz or IDX.")]
 Labels = Annotated[str | None, Option(help="The labels' column (name or number), array or file.")]
 Classes = Annotated[str | None, Option(help="Labels to keep, as in 0,1. Two become -1 and +1.")]
+Drop = Annotated[
+    list[str] | None, Option(metavar="COLUMN,...", help="Columns to leave out, by name or number.")
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN,...", help="Coordinates that only look like row numbers or labels."),
+]
+ArrayName = Annotated[str | None, Option(help="The points' array in a .npz file.")]
 
 Format = Annotated[str, Option(help="text, csv, json, markdown or latex.")]
 Out = Annotated[Path, Option(help="Folder for the results.")]
@@ -79,15 +87,26 @@ def refuse_with(context: Context, option: str, *names: str) -> None:
 def _settings_of(context: Context) -> dict[str, Any]:
     """Give the options that have a value."""
     given = context.params | {"classes": context.params["classes"] or None}
+    for name in ("drop", "keep"):
+        given[name] = ",".join(given[name] or ())
     if given["data"] is None:
-        refuse_with(context, "without --data", "labels", "classes")
+        refuse_with(context, "without --data", *DATA_KEYS)
     return {name: value for name, value in given.items() if value is not None}
 
 
 def dataset_of(context: Context) -> Dataset | None:
     """Load --data, if it was given."""
     settings = _settings_of(context)
-    return dataset_from(settings) if "data" in settings else None
+    if "data" not in settings:
+        return None
+    dataset = dataset_from(settings)
+    _show_remarks(dataset)
+    return dataset
+
+
+def _show_remarks(dataset: Dataset) -> None:
+    for remark in dataset.remarks:
+        print(remark, file=sys.stderr)
 
 
 def _problem_options(
@@ -95,6 +114,9 @@ def _problem_options(
     data: Data = None,
     labels: Labels = None,
     classes: Classes = None,
+    drop: Drop = None,
+    keep: Keep = None,
+    array: ArrayName = None,
     dim: Dim = None,
     depth: Depth = 4,
     activation: Activation = "relu",
@@ -132,9 +154,12 @@ def problem_of(context: Context) -> Problem:
     if (given["target"] is None) == (given["data"] is None):
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
     batch = given["batch_size"]
-    return problem_from(
+    problem = problem_from(
         _settings_of(context) | {"batch_size": int(batch) if batch.isdecimal() else batch}
     )
+    if isinstance(problem.target, Dataset):
+        _show_remarks(problem.target)
+    return problem
 
 
 def show(table: Table, format: str, columns: str | None = None) -> None:

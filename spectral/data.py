@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +15,12 @@ from spectral.sphere import Array, onto_sphere
 class Dataset:
     """Points put on the sphere, with optional labels.
 
-    `classes` keeps only the rows with those labels. Two classes become -1 and +1, in that order.
+    Args:
+        points: One point to a row. Images are flattened.
+        labels: A number or a class name for each point.
+        classes: The labels whose rows are kept. Two become -1 and +1, in that order.
+        name: What tables and reports call the data.
+        remarks: What was assumed in reading it from a file, such as a column left out.
     """
 
     def __init__(
@@ -23,13 +28,14 @@ class Dataset:
         points: ArrayLike,
         labels: ArrayLike | None = None,
         *,
-        classes: Sequence[Any] | None = None,
+        classes: Sequence[object] | None = None,
         name: str = "data",
+        remarks: Sequence[str] = (),
     ) -> None:
         rows = np.asarray(points)
         if rows.dtype.kind not in "biuf":
             raise InputError(f"Points must be real numbers, not {rows.dtype}.")
-        self.name, self.labels = name, None
+        self.name, self.remarks, self.labels = name, tuple(remarks), None
         self.points = onto_sphere(rows.reshape(len(rows), -1) if rows.ndim > 2 else rows)
         if labels is None:
             if classes is not None:
@@ -69,7 +75,7 @@ class Dataset:
         return f"{self.name} ({len(self.points)} points, dim {self.dim})"
 
 
-def _numeric_labels(labels: Array, classes: Sequence[Any] | None) -> tuple[Array, Array]:
+def _numeric_labels(labels: Array, classes: Sequence[object] | None) -> tuple[Array, Array]:
     """Give the rows to keep, and their labels as numbers."""
     labels = _as_numbers(labels)
     numeric = labels.dtype.kind == "f"
@@ -80,7 +86,7 @@ def _numeric_labels(labels: Array, classes: Sequence[Any] | None) -> tuple[Array
     if classes is None and numeric:
         return np.arange(len(labels)), labels
     chosen = present if classes is None else np.array([str(c).strip() for c in classes])
-    chosen = _as_numbers(chosen) if numeric else chosen
+    chosen = _as_numbers(chosen) if numeric else _as_text(chosen)
     if absent := [label for label in chosen.tolist() if label not in present.tolist()]:
         raise InputError(f"No row has the class {absent[0]}. The labels include: {listing}.")
     kept = np.flatnonzero(np.isin(labels, chosen))
@@ -95,4 +101,9 @@ def _as_numbers(values: Array) -> Array:
     try:
         return values.astype(float)
     except (TypeError, ValueError):
-        return values.astype(str)
+        return _as_text(values)
+
+
+def _as_text(values: Array) -> Array:
+    """Spell each name one way: an accent may be stored with its letter or after it."""
+    return np.array([unicodedata.normalize("NFC", text) for text in values.astype(str).tolist()])

@@ -6,13 +6,13 @@ from typing import Any
 
 from spectral.architecture import Architecture
 from spectral.data import Dataset
-from spectral.data_files import load_data
+from spectral.data_files import read_dataset
 from spectral.problem import DEFAULT_DIM, Problem
 from spectral.target_sources import as_target
 
 ARCHITECTURE_KEYS = [field.name for field in fields(Architecture)]
 PROBLEM_KEYS = [field.name for field in fields(Problem) if field.name != "architecture"]
-DATA_KEYS = ["data", "labels", "classes"]
+DATA_KEYS = ["data", "labels", "classes", "drop", "keep", "array"]
 
 
 def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
@@ -21,9 +21,19 @@ def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
 
 
 def dataset_from(settings: Mapping[str, Any]) -> Dataset:
-    """Load `data`, with `labels` and with `classes` written as "0,1"."""
-    classes = settings["classes"].split(",") if "classes" in settings else None
-    return load_data(str(settings["data"]), labels=settings.get("labels"), classes=classes)
+    """Load `data`, with lists such as `classes` written as "0,1". The caller shows the remarks."""
+    return read_dataset(
+        str(settings["data"]),
+        labels=settings.get("labels"),
+        classes=settings["classes"].split(",") if "classes" in settings else None,
+        drop=_columns(settings.get("drop", "")),
+        keep=_columns(settings.get("keep", "")),
+        array=settings.get("array"),
+    )
+
+
+def _columns(listing: str | int) -> list[str]:
+    return [name for name in str(listing).split(",") if name.strip()]
 
 
 def problem_from(settings: Mapping[str, Any]) -> Problem:

@@ -12,8 +12,17 @@ import numpy as np
 
 from network import Simulation
 from spectral import InputError, Problem, limits
+from spectral.data_files import log_remarks
 from spectral.errors import require_choice
-from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, pick, problem_from
+from spectral.settings import (
+    ARCHITECTURE_KEYS,
+    DATA_KEYS,
+    PROBLEM_KEYS,
+    dataset_from,
+    pick,
+    problem_from,
+)
+from spectral.text_files import read_text
 
 _SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
 # A network trains on its own kernel, so a study cannot set another.
@@ -41,9 +50,12 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
     if ("target" in study) == ("data" in study):
         raise InputError("A study needs either target or data.")
     if "data" not in study and study.keys() & DATA_KEYS:
-        raise InputError("labels and classes go with data.")
+        raise InputError("labels, classes, drop, keep and array go with data.")
     if any(not isinstance(classes, str) for classes in study.get("classes", [])):
         raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
+    for key in ("drop", "keep"):
+        if len(study.get(key, [])) > 1:
+            raise InputError(f'A list is an axis of the grid, so write {key} as text: "id,name".')
     if len(study.get("checkpoints", [])) > 1:
         raise InputError("In a study, checkpoints is one count, since a list would be an axis.")
     if math.prod(map(len, study.values())) > limits.SWEEP_CELLS:
@@ -55,12 +67,16 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
                 str(path) if path.is_file() else v
                 for path, v in zip(beside, study[key], strict=True)
             ]
+    if "data" in study:
+        # Each cell reads its data again, so the remarks are shown here, once.
+        readings = cells_of(pick(study, DATA_KEYS))
+        log_remarks(remark for cell in readings for remark in dataset_from(cell).remarks)
     return study
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(read_text(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except ValueError as error:
