@@ -12,6 +12,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from spectral.sources import source_digest
+
 LINE_BYTES = 64
 PANEL_LINES = 8
 """A panel of this many lines fits in registers, with enough sums in flight to hide latency."""
@@ -20,6 +22,9 @@ PANEL_LINES = 8
 def compiled(function: Any, **options: Any) -> Any:
     """Compile a function that allocates nothing, and so needs no reference counting."""
     options |= {"nogil": True, "error_model": "numpy", "_nrt": False}
+    # Numba notices a change only in the function's own file, and not in the files that it calls.
+    # It names the cache after the function, so this name changes with any file of the package.
+    function.__qualname__ += "_" + source_digest("network")
     try:
         return njit(function, cache=True, **options)
     except RuntimeError:  # Neither the install folder nor the user's cache can be written.

@@ -1,53 +1,40 @@
-"""The `ntk-spectra` command."""
+"""The `ntk-spectra` command: it prepares the process, and only then imports anything slow."""
 
+import io
+import os
+import signal
 import sys
-import warnings
-from typing import Annotated
-
-import typer
-
-from ntk_spectra import practice, theory
-from spectral import AccuracyWarning, InputError
-
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    theory.eigenvalues, theory.target, theory.predict, theory.plan,
-    practice.validate, practice.reproduce, practice.sweep, practice.adversarial, practice.redraw,
-):  # fmt: skip
-    app.command()(command)
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(version("ntk-spectra"))
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Eigenvalues of neural tangent kernels on the sphere, tested against real SGD."""
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input exits with status 2, and a failure of the machine with 1."""
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives redirected output an encoding that has no "√".
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with _ended_by_ctrl_c():
+        from ntk_spectra import commands
+
+        commands.run(arguments)
+
+
+@contextmanager
+def _ended_by_ctrl_c() -> Iterator[None]:
+    """Let the system end the process, since Python would wait for LAPACK, FLINT or Numba.
+
+    There is nothing to tidy up: `validation.storage` holds the signal off while it writes.
+    """
+    # A background job must go on ignoring the signal, and a container's first process would
+    # never receive it without a handler.
+    ordinary = signal.getsignal(signal.SIGINT) is signal.default_int_handler and os.getpid() != 1
+    if not ordinary or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AccuracyWarning)  # Tables carry it as a note.
-            app(arguments, prog_name="ntk-spectra")
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
-    except (OSError, MemoryError) as error:
-        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
-        sys.exit(1)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

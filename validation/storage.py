@@ -3,10 +3,14 @@
 import json
 import math
 import os
+import signal
 import tempfile
+import threading
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +32,33 @@ def require_room(paths: Iterable[Path], *, overwrite: bool) -> None:
             raise InputError(f"Cannot write in {existing}: {error.strerror}.") from None
 
 
-def write_files(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
-    """Write every file under a temporary name, and only then move them all into place."""
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Put off Ctrl-C and a polite kill until the block has ended."""
+    caught: list[int] = []
+    handlers = {}
+    # Python lets only its main thread set a handler, and can restore only handlers of its own.
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) is not None:
+                handlers[number] = signal.signal(number, lambda got, _: caught.append(got))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for got in caught:
+            signal.raise_signal(got)
+
+
+@_signals_held()
+def write_files(
+    contents: Mapping[Path, bytes], *, overwrite: bool, remove: Iterable[Path] = ()
+) -> None:
+    """Write every file under a temporary name, and only then move them all into place.
+
+    The files in `remove` go at the same moment.
+    """
     require_room(contents, overwrite=overwrite)
     drafts = {path: path.with_name(f".{path.name}.{uuid.uuid4().hex}") for path in contents}
     try:
@@ -41,9 +70,19 @@ def write_files(contents: Mapping[Path, bytes], *, overwrite: bool) -> None:
                 os.fsync(file.fileno())
         for path, draft in drafts.items():
             draft.replace(path)
+        for path in remove:
+            path.unlink(missing_ok=True)
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+def set_aside(paths: Iterable[Path], folder: Path) -> Path:
+    """Copy files into a new `folder`/earlier-N, and name it."""
+    shelves = (folder / f"earlier-{number}" for number in count(1))
+    shelf = next(shelf for shelf in shelves if not shelf.exists())
+    write_files({shelf / path.name: path.read_bytes() for path in paths}, overwrite=False)
+    return shelf
 
 
 def to_json(value: Any) -> bytes:
