@@ -2,8 +2,12 @@
 
 import math
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 
+from spectral import quotas
 from spectral.errors import InputError
 
 DIM = 100_000
@@ -25,6 +29,8 @@ POINTS = 10**6
 CHECKPOINTS = 10_000
 SWEEP_CELLS = 100_000
 SEED = 2**63
+
+_ceiling: ContextVar[float] = ContextVar("ceiling", default=math.inf)
 
 
 def require_integer(name: str, value: object, low: int, high: int) -> int:
@@ -61,17 +67,30 @@ def require_seed(seed: object) -> int:
     return require_integer("seed", seed, 0, SEED)
 
 
+@contextmanager
+def memory_ceiling(size: float) -> Iterator[None]:
+    """Refuse, within this block, the jobs that would take the process past `size` bytes."""
+    token = _ceiling.set(size)
+    try:
+        yield
+    finally:
+        _ceiling.reset(token)
+
+
 def available_memory() -> int:
-    """Count the bytes that this process can still take, under any address-space cap too."""
+    """Count the bytes that this process can still take, under every limit that is set on it."""
     import psutil
 
-    available = psutil.virtual_memory().available
+    process = psutil.Process()
+    held = process.memory_info()
+    available = min(
+        psutil.virtual_memory().available, _ceiling.get() - held.rss, *quotas.memory_left(held.rss)
+    )
     if psutil.LINUX:
-        process = psutil.Process()
         cap, _ = process.rlimit(psutil.RLIMIT_AS)
         if cap != psutil.RLIM_INFINITY:
-            available = min(available, cap - process.memory_info().vms)
-    return int(available)
+            available = min(available, cap - held.vms)
+    return max(0, int(available))
 
 
 def require_memory(job: str, needed: float, available: int | None = None) -> None:
@@ -84,5 +103,6 @@ def require_memory(job: str, needed: float, available: int | None = None) -> Non
 
 
 def usable_cores() -> int:
-    """Count the cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may keep busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *quotas.cores_allowed()])
