@@ -3,6 +3,7 @@
 import torch
 
 from network.model import Network
+from spectral.cancellation import stop_if_cancelled
 from spectral.sphere import Array
 
 
@@ -13,6 +14,7 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
         passes = list(network.layers(batches[:, step]))
         pulls = (targets[:, step] - network.combine(passes[-1][1])) * (rate / labels.shape[2])
         for layer, inputs, gradients in network.backward(passes, pulls):
+            stop_if_cancelled()
             if inputs.is_cuda:
                 network.matrix(layer).baddbmm_(inputs.mT, gradients)
                 continue

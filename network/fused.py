@@ -12,6 +12,7 @@ from network.simd import compiled, dot, inlined
 from network.sparse_rows import Choices
 from spectral import Architecture
 from spectral.activations import LeakyRelu
+from spectral.cancellation import stop_if_cancelled
 from spectral.sphere import Array
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
@@ -89,6 +90,7 @@ def evaluate(network: Network, points: Array) -> Array:
     padded = _plain(np.pad(points, ((0, -len(points) % _CHUNK), (0, 0))))
     outputs = np.empty((len(padded) // _CHUNK, _CHUNK))
     for chunk, out in zip(np.split(padded, len(outputs)), outputs, strict=True):
+        stop_if_cancelled()
         _outputs(network.weights.numpy(), network.readout.numpy(), chunk, out, shape, scratch)
     return outputs.ravel()[: len(points)]
 

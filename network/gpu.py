@@ -1,7 +1,8 @@
 """The one-sample step of many runs at once, as Triton kernels, for relu and its relatives.
 
 As on the CPU, only the rows of active units are read, and the backward pass updates them.
-Kernels are queued without waiting, so no step needs a round trip to the host.
+Kernels are queued without waiting, so no step needs a round trip to the host. A grid's second
+axis holds at most 65,535 programs, so it counts the copies, and the first counts the tiles.
 """
 
 from typing import Any
@@ -12,6 +13,7 @@ import triton.language as tl
 
 from network.model import Network
 from spectral.activations import LeakyRelu
+from spectral.cancellation import stop_if_cancelled
 from spectral.sphere import Array
 
 FORWARD_TILE = {"ROWS": 128, "COLUMNS": 32}
@@ -40,9 +42,10 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
     matrices = [network.matrix(layer) for layer in range(1, depth + 1)]
     layout = {"WIDTH": width, "PITCH": weights.stride(1), "STRIDE": weights.stride(0)}
     for step in range(len(rates)):
+        stop_if_cancelled()
         inputs = [firsts[step], *outputs]
         for layer, matrix in enumerate(matrices):
-            forward_layer[count, triton.cdiv(width, FORWARD_TILE["COLUMNS"])](
+            forward_layer[triton.cdiv(width, FORWARD_TILE["COLUMNS"]), count](
                 matrix, inputs[layer], outputs[layer], slopes[layer], constants,
                 COUNT=matrix.shape[1], **layout, **FORWARD_TILE,
             )  # fmt: skip
@@ -51,7 +54,7 @@ def advance(network: Network, points: Array, labels: Array, rates: Array) -> Non
             WIDTH=width, COPIES=network.copies, TRAIN=bool(architecture.train_readout), BLOCK=1024,
         )  # fmt: skip
         for layer, matrix in reversed(list(enumerate(matrices))):
-            backward_layer[count, triton.cdiv(matrix.shape[1], BACKWARD_TILE["ROWS"])](
+            backward_layer[triton.cdiv(matrix.shape[1], BACKWARD_TILE["ROWS"]), count](
                 matrix, inputs[layer], signals[layer], slopes[layer - 1], signals[layer - 1],
                 COUNT=matrix.shape[1], FIRST=layer == 0, **layout, **BACKWARD_TILE,
             )  # fmt: skip
@@ -72,8 +75,8 @@ def forward_layer(
     COLUMNS: tl.constexpr,
 ) -> None:
     """Compute one block of one copy's units."""
-    copy = tl.program_id(0).to(tl.int64)
-    columns = tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)
+    copy = tl.program_id(1).to(tl.int64)
+    columns = tl.program_id(0) * COLUMNS + tl.arange(0, COLUMNS)
     sums = tl.zeros((ROWS, COLUMNS), matrix.dtype.element_ty)
     for start in range(0, COUNT, ROWS):
         rows = start + tl.arange(0, ROWS).to(tl.int64)
@@ -143,8 +146,8 @@ def backward_layer(
     COLUMNS: tl.constexpr,
 ) -> None:
     """Pass the signal down through one block of rows, and update them in the same sweep."""
-    copy = tl.program_id(0).to(tl.int64)
-    rows = tl.program_id(1).to(tl.int64) * ROWS + tl.arange(0, ROWS)
+    copy = tl.program_id(1).to(tl.int64)
+    rows = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     values = tl.load(inputs + copy * COUNT + rows, mask=rows < COUNT, other=0)[:, None]
     sums = tl.zeros((ROWS, COLUMNS), matrix.dtype.element_ty)
     for start in range(0, WIDTH, COLUMNS):

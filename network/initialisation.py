@@ -10,6 +10,7 @@ from network.model import Network
 from network.simd import LINE_BYTES, PANEL_LINES
 from spectral import Architecture, InputError, limits
 from spectral.architecture import INITS
+from spectral.cancellation import stop_if_cancelled
 from spectral.errors import require_choice
 from spectral.sphere import Array
 
@@ -83,6 +84,7 @@ def initialise(
 def _draw(network: Network, init: str, rng: np.random.Generator) -> None:
     width, half, readout = network.width, network.width // 2, network.readout[0]
     for block in network.weights[0, :, :width].split(max(1, 2**16 // width)):
+        stop_if_cancelled()
         block.copy_(torch.from_numpy(rng.standard_normal(block.shape, dtype=np.float32)))
     readout.copy_(torch.from_numpy(rng.standard_normal(width + 1, dtype=np.float32)))
     if not network.architecture.train_readout:

@@ -1,23 +1,28 @@
 """How a problem is simulated, and the back end, precision and parallelism that follow."""
 
+import logging
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from network import dense, fused
+from network import dense, devices, fused
+from network.devices import Advance, UnusableGpuError
 from network.initialisation import DTYPES, weights_shape
-from network.model import Network
 from spectral import InputError, Problem, limits
 from spectral.activations import LeakyRelu
 from spectral.errors import require_choice, require_type
-from spectral.sphere import Array
 
-Advance = Callable[[Network, Array, Array, Array], None]
+_USABLE_SHARE = 0.8
+"""Runs in flight take at most this share of the free memory."""
+_LARGEST_GROUP = 256
+"""The most runs that a GPU advances together."""
+_SAMPLE_BLOCK_BYTES = 2**22
+"""Samples are drawn a megabyte at a time, and are copied a few times on their way to a GPU."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,8 @@ class Simulation:
     """Finite networks to train. The result does not depend on `threads` or `checkpoints`.
 
     `checkpoints` is a count or a list of steps. `dtype="auto"` is float32, unless updates would
-    be too small for it. `device="auto"` is a CUDA GPU where there is one.
+    be too small for it. `device` is "cpu", "cuda", a card such as "cuda:1", or "auto": the
+    current CUDA GPU if a trial step there matches the CPU's, and otherwise the CPU.
     """
 
     width: int = 1000
@@ -51,12 +57,12 @@ class Simulation:
         if self.threads is not None:
             limits.require_integer("threads", self.threads, 1, 4096)
         require_choice("dtype", self.dtype, ("auto", *DTYPES))
-        require_choice("device", self.device, ("auto", "cpu", "cuda"))
+        devices.require_device(self.device)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`workers` threads each advance `group` runs at a time."""
+    """`workers` threads each advance `group` runs at a time, on "cpu" or a numbered card."""
 
     advance: Advance
     dtype: str
@@ -78,29 +84,82 @@ def make_plan(problem: Problem, simulation: Simulation, *, extra_bytes: float = 
     require_type("simulation", simulation, Simulation)
     if problem.kernel is not None:
         raise InputError("A network can be trained only on its own kernel. Leave kernel out.")
+    needs = _needs(problem, simulation, extra_bytes)
+    if simulation.device != "cpu":
+        try:
+            return _gpu_plan(problem, simulation, needs)
+        except UnusableGpuError as error:
+            if simulation.device != "auto":
+                raise InputError(
+                    f"Cannot train on {simulation.device}. {error} Use the device cpu instead."
+                ) from None
+            if torch.cuda.is_available():
+                _say_once(f"Training on the CPU. {error}")
+    fitting = _runs_that_fit(simulation, needs.network + needs.host, limits.available_memory())
+    suited = fused.suits(problem.architecture, batch_size(problem))
+    workers = min(fitting, simulation.threads or limits.usable_cores())
+    return Plan(fused.advance if suited else dense.advance, needs.dtype, "cpu", 1, workers)
+
+
+class _Needs(NamedTuple):
+    """One run's precision, its bytes on the device that trains, and its bytes on the host."""
+
+    dtype: str
+    network: float
+    host: float
+
+
+def _needs(problem: Problem, simulation: Simulation, extra_bytes: float) -> _Needs:
     architecture, batch = problem.architecture, batch_size(problem)
     shape = weights_shape(architecture, problem.dim, simulation.width, problem.init, batch > 1)
     dtype = (
         simulation.dtype if simulation.dtype != "auto" else _safe_dtype(problem, math.prod(shape))
     )
     activations = shape[0] * shape[2] * (batch * (2 * architecture.depth + 6) + 1024)
-    needed = np.dtype(dtype).itemsize * (math.prod(shape) + activations) + extra_bytes
-    needed += 24 * problem.dim * (batch + simulation.test_points)
-    on_gpu = simulation.device != "cpu" and torch.cuda.is_available()
-    if simulation.device == "cuda" and not on_gpu:
-        raise InputError("The device cuda was asked for, but PyTorch finds no GPU.")
-    available = torch.cuda.mem_get_info()[0] if on_gpu else limits.available_memory()
+    samples = 24 * problem.dim * (batch + simulation.test_points)
+    network = np.dtype(dtype).itemsize * (math.prod(shape) + activations)
+    return _Needs(dtype, network, samples + extra_bytes)
+
+
+def _runs_that_fit(simulation: Simulation, needed: float, available: int) -> int:
     limits.require_memory(f"One run at width {simulation.width:,}", needed, available)
-    fitting = min(simulation.runs, max(1, int(0.8 * available / needed)))
-    kinked = isinstance(architecture.nonlinearity, LeakyRelu)
-    if on_gpu and batch == 1 and kinked and find_spec("triton"):
+    return min(simulation.runs, max(1, int(_USABLE_SHARE * available / needed)))
+
+
+def _gpu_plan(problem: Problem, simulation: Simulation, needs: _Needs) -> Plan:
+    try:
+        card = devices.chosen_card(simulation.device)
+        advance = _gpu_step(problem)
+        failure = devices.trial_failure(card, advance, needs.dtype)
+        free = devices.free_memory(card)
+    except (RuntimeError, ImportError) as error:
+        raise UnusableGpuError(f"Starting the GPU failed with {devices.summary(error)}") from None
+    if failure:
+        raise UnusableGpuError(failure)
+    # Samples and the probes' arrays pass through both memories.
+    passing = needs.host + _SAMPLE_BLOCK_BYTES
+    if needs.network + passing > free:
+        raise UnusableGpuError(f"One run at width {simulation.width:,} does not fit on {card}.")
+    group = min(
+        _runs_that_fit(simulation, needs.network + passing, free),
+        _runs_that_fit(simulation, passing, limits.available_memory()),
+        _LARGEST_GROUP,
+    )
+    return Plan(advance, needs.dtype, card, group, 1)
+
+
+def _gpu_step(problem: Problem) -> Advance:
+    kinked = isinstance(problem.architecture.nonlinearity, LeakyRelu)
+    if batch_size(problem) == 1 and kinked and find_spec("triton"):
         from network import gpu
 
-        return Plan(gpu.advance, dtype, "cuda", min(fitting, 256), 1)
-    if on_gpu:
-        return Plan(dense.advance, dtype, "cuda", min(fitting, 256), 1)
-    advance = fused.advance if fused.suits(architecture, batch) else dense.advance
-    return Plan(advance, dtype, "cpu", 1, min(fitting, simulation.threads or limits.usable_cores()))
+        return gpu.advance
+    return dense.advance
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _safe_dtype(problem: Problem, parameters: int) -> str:

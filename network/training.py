@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from network.devices import working_on
 from network.initialisation import initialise
 from network.probes import ErrorProbe, Probe
 from network.sampling import Stream, sample_blocks, streams
 from network.simulation import Plan, Simulation, batch_size, make_plan
-from spectral import DivergenceError, Problem
+from spectral import DivergenceError, InputError, Problem
 from spectral.cancellation import cancellable_pool, stop_if_cancelled
 from spectral.predictions import require_stable
 from spectral.progress import progress_bar
@@ -69,11 +70,20 @@ def train(
 
     def work(group: range) -> list[dict[str, Array]]:
         report(0)
-        return _train_group(problem, simulation, plan, group, steps, probes, report)
+        # Another process can take a card's memory at any time, so a smaller group may still fit.
+        with suppress(torch.OutOfMemoryError), working_on(plan.device):
+            return _train_group(problem, simulation, plan, group, steps, probes, report)
+        if len(group) == 1:
+            raise InputError(
+                f"One run at width {simulation.width:,} ran out of memory on {plan.device}. "
+                "Lower the width, free the card, or use the device cpu."
+            )
+        return work(group[: len(group) // 2]) + work(group[len(group) // 2 :])
 
     with bar, single_threaded_workers(plan.workers) as pool:
         records = [record for group in pool.map(work, groups) for record in group]
-    return Runs(problem, simulation, plan.dtype, plan.device, steps, _stack(records))
+    device = torch.device(plan.device).type
+    return Runs(problem, simulation, plan.dtype, device, steps, _stack(records))
 
 
 @contextmanager

@@ -16,8 +16,10 @@ from validation.studies import kernel_concentration, layer_drift, spectral_bias,
 _TITLE = "dim 5, depth 4, width {0.width}, {0.runs} runs"
 
 
-def _simulation(quick: bool, seed: int) -> Simulation:
-    return Simulation(width=256 if quick else 1000, runs=6 if quick else 20, seed=seed)
+def _simulation(quick: bool, seed: int, device: str) -> Simulation:
+    return Simulation(
+        width=256 if quick else 1000, runs=6 if quick else 20, seed=seed, device=device
+    )
 
 
 def _problem(target: str, seed: int) -> Problem:
@@ -56,9 +58,9 @@ def _result(kind: str, title: str, runs: Runs, panels: list[Panel]) -> Result:
     return Result(kind, title, run_settings(runs), panels, {"final": final})
 
 
-def demo(quick: bool, seed: int) -> Result:
+def demo(quick: bool, seed: int, device: str) -> Result:
     """The paper's network under symmetric and mirrored initialisation, side by side."""
-    simulation, problem = _simulation(quick, seed), Problem("sqrt(5)*x1")
+    simulation, problem = _simulation(quick, seed, device), Problem("sqrt(5)*x1")
     halves = {
         init: validate(replace(problem, init=init), simulation)
         for init in ("symmetric", "mirrored")
@@ -89,9 +91,12 @@ class _TestError(Probe):
         return lambda: {"test_error": read()["squared_error"]}
 
 
-def figure1(quick: bool, seed: int) -> Result:
+def figure1(quick: bool, seed: int, device: str) -> Result:
     """Batch gradient descent and one-pass SGD on a linear target."""
-    simulation, problem = _simulation(quick, seed), replace(_problem("linear", seed), lr=0.2)
+    simulation, problem = (
+        _simulation(quick, seed, device),
+        replace(_problem("linear", seed), lr=0.2),
+    )
     rng, size = np.random.default_rng([seed, 1]), 100 if quick else 500
     points, labels = problem.target.draw(size, rng)
     sample = Dataset(points, labels + problem.noise * rng.standard_normal(size))
@@ -112,9 +117,9 @@ def figure1(quick: bool, seed: int) -> Result:
     )
 
 
-def figure3(quick: bool, seed: int) -> Result:
+def figure3(quick: bool, seed: int, device: str) -> Result:
     """The error of SGD on four targets."""
-    simulation, series = _simulation(quick, seed), []
+    simulation, series = _simulation(quick, seed, device), []
     for colour, name in enumerate(("linear", "quadratic", "teacher", "random_labels")):
         runs = train(_problem(name, seed), simulation)
         series.append(_observed(name.replace("_", " "), runs, colour=colour))
@@ -125,9 +130,9 @@ def figure3(quick: bool, seed: int) -> Result:
     return _result("figure3", "Figure 3: " + _TITLE.format(simulation), runs, [panel])
 
 
-def figure4(quick: bool, seed: int) -> Result:
+def figure4(quick: bool, seed: int, device: str) -> Result:
     """The runs of Figure 3 against single eigenvalues of the whole and the last layer's kernel."""
-    simulation, panels = _simulation(quick, seed), []
+    simulation, panels = _simulation(quick, seed, device), []
     for degree, name in enumerate(("linear", "quadratic", "teacher"), start=1):
         runs = train(problem := _problem(name, seed), simulation)
         series = [_observed("SGD", runs), _exact("exact curve, last layer", problem)]
@@ -135,14 +140,14 @@ def figure4(quick: bool, seed: int) -> Result:
     return _result("figure4", "Figure 4: " + _TITLE.format(simulation), runs, panels)
 
 
-def figure5(quick: bool, seed: int) -> Result:
+def figure5(quick: bool, seed: int, device: str) -> Result:
     """Weight movement, sign flips and kernel drift by layer, on the teacher target."""
-    simulation = replace(_simulation(quick, seed), checkpoints=10)
+    simulation = replace(_simulation(quick, seed, device), checkpoints=10)
     result = layer_drift(_problem("teacher", seed), simulation)
     return replace(result, kind="figure5", title="Figure 5: teacher, " + _TITLE.format(simulation))
 
 
-def figure6(quick: bool, seed: int, data: Dataset | None) -> Result:
+def figure6(quick: bool, seed: int, device: str, data: Dataset | None) -> Result:
     """MNIST 0 against 1 with mini-batches, against Theorem 3 from the Gram spectrum."""
     if data is None:
         raise InputError(
@@ -154,7 +159,7 @@ def figure6(quick: bool, seed: int, data: Dataset | None) -> Result:
         [rng.permutation(np.flatnonzero(labels == y))[:1500] for y in np.unique(labels)]
     )
     problem = Problem(Dataset(points[kept], labels[kept], name=data.name), lr=0.7, batch_size=100)
-    simulation = Simulation(width=500 if quick else 10_000, runs=1, seed=seed)
+    simulation = Simulation(width=500 if quick else 10_000, runs=1, seed=seed, device=device)
     runs = train(problem, simulation)
     own, whole = (
         predict(replace(problem, init=init), checkpoints=200) for init in ("symmetric", "mirrored")
@@ -179,14 +184,14 @@ def theorem1(quick: bool, seed: int) -> Result:
     )
 
 
-def by_degree(quick: bool, seed: int) -> Result:
+def by_degree(quick: bool, seed: int, device: str) -> Result:
     """Each degree of a target falling at its own rate."""
     problem = Problem(as_target("zonal(0, 1, 1.7, 2.5)", dim=5, seed=seed), init="mirrored")
-    return spectral_bias(problem, replace(_simulation(quick, seed), test_points=500))
+    return spectral_bias(problem, replace(_simulation(quick, seed, device), test_points=500))
 
 
-def by_width(quick: bool, seed: int) -> Result:
+def by_width(quick: bool, seed: int, device: str) -> Result:
     """The gap between finite networks and the exact curve, closing with width."""
     widths = [250 * 2**i for i in range(3 if quick else 5)]
-    simulation = replace(_simulation(quick, seed), runs=4 if quick else 10, checkpoints=5)
+    simulation = replace(_simulation(quick, seed, device), runs=4 if quick else 10, checkpoints=5)
     return width_study(Problem("sqrt(5)*x1", steps=500), simulation, widths=widths)

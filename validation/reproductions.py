@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from network.devices import require_device
 from spectral import Dataset, InputError, limits
 from spectral.errors import require_choice
 from validation import paper, robustness, sign_study
@@ -15,15 +16,17 @@ def _coupling(quick: bool, seed: int) -> Result:
     return coupling_study(widths=widths, runs=4 if quick else 10, seed=seed)
 
 
-_STUDIES: dict[str, Callable[[bool, int], Result]] = {
+_ON_ANY_DEVICE: dict[str, Callable[[bool, int, str], Result]] = {
     "demo": paper.demo,
     "figure1": paper.figure1,
     "figure3": paper.figure3,
     "figure4": paper.figure4,
     "figure5": paper.figure5,
-    "theorem1": paper.theorem1,
     "spectral-bias": paper.by_degree,
     "width": paper.by_width,
+}
+_ON_THE_CPU: dict[str, Callable[[bool, int], Result]] = {
+    "theorem1": paper.theorem1,
     "coupling": _coupling,
     "sign-polynomial": sign_study.sign_polynomials,
     "adversarial": robustness.adversarial_trials,
@@ -31,12 +34,37 @@ _STUDIES: dict[str, Callable[[bool, int], Result]] = {
 
 
 def reproduce(
-    name: str, *, quick: bool = False, seed: int = 0, data: Dataset | None = None
+    name: str,
+    *,
+    quick: bool = False,
+    seed: int = 0,
+    data: Dataset | None = None,
+    device: str = "auto",
 ) -> Result:
-    """Run a study at the papers' settings, or at small ones. Only "figure6" takes data."""
-    require_choice("study", name, [*_STUDIES, "figure6"])
+    """Run a ready-made study.
+
+    Args:
+        name: The study, such as "demo" or "figure3".
+        quick: Whether to use small settings in place of the papers'.
+        seed: The seed of everything random.
+        data: MNIST, for "figure6" alone.
+        device: Where to train, as in `Simulation`. "theorem1", "coupling", "sign-polynomial"
+            and "adversarial" run only on the CPU.
+
+    Returns:
+        The study's numbers and figure.
+    """
+    require_choice("study", name, [*_ON_ANY_DEVICE, "figure6", *_ON_THE_CPU])
+    require_device(device)
     seed = limits.require_seed(seed)
-    if name != "figure6" and data is not None:
+    if name == "figure6":
+        result = paper.figure6(quick, seed, device, data)
+    elif data is not None:
         raise InputError("Only figure6 takes data.")
-    result = paper.figure6(quick, seed, data) if name == "figure6" else _STUDIES[name](quick, seed)
+    elif name in _ON_ANY_DEVICE:
+        result = _ON_ANY_DEVICE[name](quick, seed, device)
+    elif device in ("auto", "cpu"):
+        result = _ON_THE_CPU[name](quick, seed)
+    else:
+        raise InputError(f"The study {name} runs only on the CPU. Leave the device out.")
     return replace(result, settings=result.settings | {"study": name, "quick": quick})
