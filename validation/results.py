@@ -6,8 +6,9 @@ import base64
 import html
 import io
 import json
+import logging
 import platform
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -19,12 +20,13 @@ from spectral import InputError, Table
 from spectral.errors import require_choice
 from spectral.tables import FORMAT_VERSION
 from validation.figures import IMAGE_FORMATS, Panel, Series, draw
-from validation.storage import require_room, to_json, write_files
+from validation.storage import require_room, set_aside, to_json, write_files
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def current_versions() -> dict[str, str]:
@@ -81,10 +83,14 @@ class Result:
         return draw(self.panels if panel is None else [self.panels[panel]], title=self.title)
 
     def image(self, image_format: str = "png", dpi: int = 160) -> bytes:
-        """Render the figure."""
+        """Render the figure. The same result gives the same bytes."""
+        from matplotlib import rc_context
+
         require_choice("image format", image_format, IMAGE_FORMATS)
         buffer = io.BytesIO()
-        self.figure().savefig(buffer, format=image_format, dpi=dpi)
+        with rc_context({"svg.hashsalt": "ntk-spectra"}):
+            metadata = _UNDATED.get(image_format)
+            self.figure().savefig(buffer, format=image_format, dpi=dpi, metadata=metadata)
         return buffer.getvalue()
 
     def save_figure(self, path: str | Path, *, overwrite: bool = False) -> None:
@@ -92,14 +98,34 @@ class Result:
         path = Path(path)
         write_files({path: self.image(path.suffix[1:].lower())}, overwrite=overwrite)
 
+    def files(self, folder: str | Path, image_format: str = "png") -> dict[Path, bytes]:
+        """Give the files that `save` writes, without writing them."""
+        table, picture, report = result_paths(self.kind, folder, image_format)
+        # The report goes first, so that even after a crash it marks the folder as a result's.
+        return {
+            report: to_json({"format_version": FORMAT_VERSION} | vars(self)),
+            table: self.table.render("csv").encode(),
+            picture: self.image(image_format),
+        }
+
     def save(
         self, folder: str | Path, *, overwrite: bool = False, image_format: str = "png"
     ) -> None:
-        """Save the table as CSV, the figure, and everything as report.json."""
-        report = to_json({"format_version": FORMAT_VERSION} | vars(self))
-        contents = self.table.render("csv").encode(), self.image(image_format), report
-        paths = result_paths(self.kind, folder, image_format)
-        write_files(dict(zip(paths, contents, strict=True)), overwrite=overwrite)
+        """Save the table as CSV, the figure, and everything as report.json.
+
+        Args:
+            folder: Where to save.
+            overwrite: Whether to replace an earlier result. Its table and pictures do not stay
+                beside the new numbers under other names. They are deleted if its report gives
+                exactly the same bytes, and are otherwise moved to `folder`/earlier-N.
+            image_format: "png", "pdf" or "svg".
+        """
+        contents = self.files(folder, image_format)
+        stale = _left_behind(Path(folder), contents) if overwrite else {}
+        if doubtful := [path for path, is_ours in stale.items() if not is_ours]:
+            shelf, names = set_aside(doubtful, Path(folder)), [path.name for path in doubtful]
+            logging.getLogger(__name__).warning("Moved %s to %s.", ", ".join(names), shelf)
+        write_files(contents, overwrite=overwrite, remove=stale)
 
     def _small_tables(self) -> list[Table]:
         return [
@@ -141,3 +167,17 @@ def load_result(path: str | Path) -> Result:
     raise InputError(
         f"{path} has format version {stored}, which this release cannot read. Upgrade it."
     )
+
+
+def _left_behind(folder: Path, replaced: Container[Path]) -> dict[Path, bool]:
+    """Find the earlier result's other files, and say of each whether its report reproduces it."""
+    try:
+        earlier = load_result(folder)
+    except InputError:
+        return {}
+    found = {}
+    for image_format in IMAGE_FORMATS:
+        for path in result_paths(earlier.kind, folder, image_format):
+            if path.is_file() and path not in replaced and path not in found:
+                found[path] = path.read_bytes() == earlier.files(folder, image_format)[path]
+    return found

@@ -51,9 +51,9 @@ def sweep_result(
                 )
     panels = [
         Panel(title, "step", ERROR_LABEL, series)
-        for title, series in (facets or {"Every cell diverged": []}).items()
+        for title, series in (facets or {"No cell finished": []}).items()
     ]
-    notes = list(dict.fromkeys(record["reason"] for record in records if "reason" in record))
+    notes = _reasons(swept, cells, records)
     if len(panels) > _MOST_PANELS:
         notes.append(f"The figure shows {_MOST_PANELS} of {len(panels)} panels. The table has all.")
     fixed = [
@@ -63,3 +63,17 @@ def sweep_result(
     ]
     title = ", ".join([f"Sweep over {' and '.join(swept)}", *fixed])
     return Result("sweep", title, grid, panels[:_MOST_PANELS], {"cells": summary}, notes, rows)
+
+
+def _reasons(
+    swept: list[str], cells: list[dict[str, Any]], records: list[dict[str, Any]]
+) -> list[str]:
+    """Say why cells diverged, and name each one that failed."""
+    notes = []
+    for cell, record in zip(cells, records, strict=True):
+        if record["status"] == "failed":
+            name = ", ".join(f"{key} = {cell[key]}" for key in swept)
+            notes.append(f"The cell with {name} failed. {record['reason']}")
+        elif record["status"] == "diverged":
+            notes.append(record["reason"])
+    return list(dict.fromkeys(notes))

@@ -1,31 +1,27 @@
 """Run `validate` over a grid, saving each cell as it finishes."""
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping
-from concurrent.futures import as_completed
-from dataclasses import asdict, replace
-from importlib.metadata import version
-from itertools import count
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
-from network.initialisation import weights_shape
-from network.simulation import make_plan
+from network.simulation import Plan, make_plan
 from network.training import single_threaded_workers
-from spectral import DivergenceError, InputError, limits
+from spectral import InputError, limits
 from spectral.progress import progress_bar
-from spectral.schedule import checkpoint_steps
-from spectral.tables import FORMAT_VERSION
-from validation.comparison import validate
+from validation.cells import Cell, Record, build_cells, failure, load_record, run_cell, save_record
+from validation.cluster import connect, on_cluster
 from validation.results import Result, load_result, reserve, result_paths
-from validation.storage import to_json, write_files
-from validation.study_file import build, cells_of, read_study
+from validation.storage import set_aside, write_files
+from validation.study_file import cells_of, read_study
 from validation.sweep_report import sweep_result
 
-Cells = dict[Path, dict[str, Any]]
+_TICK_SECONDS = 0.5
 
 
 def sweep(
@@ -35,111 +31,121 @@ def sweep(
     scheduler: str | None = None,
     progress: bool = True,
 ) -> Result:
-    """Run every combination of the study's lists, and save one table and one figure in `out`.
+    """Run every combination of the study's lists, and save one table and one figure.
 
-    Finished cells are kept in `out`/cells and are never computed again. With `scheduler`, the
-    address of a Dask scheduler, the cells run on its workers.
+    Args:
+        study: A TOML file or a mapping of settings, in which each list is an axis.
+        out: The folder to save in. Finished cells are kept in `out`/cells, and are not
+            computed again.
+        scheduler: The address of a Dask scheduler, whose workers then run the cells.
+        progress: Whether to show progress.
+
+    Returns:
+        The table and figure. A cell that could not be computed has the status "failed".
     """
     grid, out = read_study(study), Path(out)
-    earlier = load_result(out) if (out / "report.json").exists() else None
-    resuming = earlier.kind == "sweep" if earlier else (out / "cells").is_dir()
-    reserve("sweep", out, overwrite=resuming)
-    cells = cells_of(grid)
-    paths = [out / "cells" / f"{_fingerprint(cell)}.json" for cell in cells]
-    waiting = {path: cell for path, cell in zip(paths, cells, strict=True) if _read(path) is None}
-    finished = (
-        _on_cluster(waiting, scheduler)
-        if scheduler and waiting
-        else _on_this_machine(waiting, progress)
-    )
-    with progress_bar(
-        total=len(cells),
-        initial=len(cells) - len(waiting),
-        desc="Cells",
-        shown=progress,
-    ) as bar:
-        for path, record in finished:
-            write_files({path: record}, overwrite=True)
-            bar.update()
-    result = sweep_result(grid, cells, [json.loads(path.read_bytes()) for path in paths])
-    notes = [
-        *result.notes,
-        f"{len(cells) - len(waiting)} of {len(cells)} cells were already finished.",
-    ]
-    if earlier and earlier.rows != result.rows:
-        shelf = next(out / f"earlier-{n}" for n in count(1) if not (out / f"earlier-{n}").exists())
-        kept = {
-            shelf / path.name: path.read_bytes()
-            for path in result_paths("sweep", out)
-            if path.exists()
-        }
-        write_files(kept, overwrite=False)
+    _require_own_folder(out)
+    cells, folder = build_cells(cells_of(grid)), out / "cells"
+    saved = {cell.key: record for cell in cells if (record := load_record(folder, cell))}
+    waiting = list({cell.key: cell for cell in cells if cell.key not in saved}.values())
+    computed = _compute(waiting, folder, scheduler, progress) if waiting else {}
+    records = [saved.get(cell.key) or computed[cell.key] for cell in cells]
+    if all(record["status"] == "failed" for record in records):
+        raise InputError(f"No cell could be computed. {records[0]['reason']}")
+    result = sweep_result(grid, [cell.settings for cell in cells], records)
+    reused = sum(cell.key in saved for cell in cells)
+    notes = [*result.notes, f"{reused} of {len(cells)} cells were already finished."]
+    if shelf := _save_and_keep(result, out):
         notes.append(f"The previous table and figure are kept in {shelf}.")
-    result.save(out, overwrite=True)
     return replace(result, notes=notes)
 
 
-def _fingerprint(cell: dict[str, Any]) -> str:
-    """Check a cell, and hash all that its numbers depend on: defaults, data and version too."""
-    problem, simulation = build(cell)
-    weights_shape(problem.architecture, problem.dim, simulation.width, problem.init, False)
-    checkpoint_steps(problem.steps, simulation.checkpoints)
-    digest = hashlib.sha256(
-        to_json([problem.settings(), asdict(simulation), version("ntk-spectra")])
-    )
-    for array in problem.target.labelled() if problem.on_data else ():
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:32]
+def _require_own_folder(out: Path) -> None:
+    """Refuse a folder whose table, figure or report is not an earlier sweep's."""
+    present = [path for path in result_paths("sweep", out) if path.exists()]
+    if present and not ((out / "report.json").exists() and load_result(out).kind == "sweep"):
+        raise InputError(
+            f"{present[0]} already exists, and is not from a sweep that can be resumed. Move it, "
+            "or choose another folder."
+        )
+    reserve("sweep", out, overwrite=True)
 
 
-def _read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
+def _save_and_keep(result: Result, out: Path) -> Path | None:
+    """Save the result. If that would change any file, first copy them all to a new folder."""
+    contents = result.files(out)
+    present = [path for path in contents if path.exists()]
+    changing = any(path.read_bytes() != contents[path] for path in present)
+    shelf = set_aside(present, out) if changing else None
+    write_files(contents, overwrite=True)
+    return shelf
 
 
-def run_cell(cell: dict[str, Any], threads: int | None = 1, progress: bool = False) -> bytes:
-    """Compute one cell's record."""
-    problem, simulation = build(cell)
-    try:
-        with threadpool_limits(1):
-            result = validate(problem, replace(simulation, threads=threads), progress=progress)
-        outcome = {"status": "finished", "findings": result.findings, "rows": result.rows}
-    except DivergenceError as error:
-        outcome = {"status": "diverged", "reason": str(error)}
-    return to_json({"format_version": FORMAT_VERSION, "settings": cell} | outcome)
+def _compute(
+    cells: list[Cell], folder: Path, scheduler: str | None, progress: bool
+) -> dict[str, Record]:
+    """Compute and save the cells, and give each one's record under its key."""
+    records: dict[str, Record] = {}
+    with ExitStack() as stack:
+        if scheduler:
+            run = partial(on_cluster, stack.enter_context(connect(scheduler)), scheduler)
+        else:
+            run = partial(_on_this_machine, _plans(cells), progress)
+        bar = stack.enter_context(
+            progress_bar(total=len(cells), desc="Cells", unit="cell", miniters=0, shown=progress)
+        )
+
+        def collect(batch: list[Cell]) -> None:
+            with closing(run(batch, partial(bar.update, 0))) as outcomes:
+                for cell, record in outcomes:
+                    records[cell.key] = record
+                    if record["status"] != "failed":
+                        save_record(folder, cell, record)
+                        bar.update()
+
+        collect(cells)
+        # A cell may have failed only because its neighbours took the memory or killed the worker.
+        for cell in cells:
+            if records[cell.key]["status"] == "failed":
+                collect([cell])
+    return records
 
 
-def _cells_that_fit(cell: dict[str, Any]) -> int:
-    problem, simulation = build(cell)
-    return make_plan(problem, replace(simulation, runs=limits.RUNS)).workers // simulation.runs
+def _plans(cells: Sequence[Cell]) -> dict[str, Plan]:
+    """Plan each cell with as many runs as fit, which also refuses any that is too large."""
+    return {
+        cell.key: make_plan(cell.problem, replace(cell.simulation, runs=limits.RUNS))
+        for cell in cells
+    }
 
 
-def _on_this_machine(cells: Cells, progress: bool) -> Iterator[tuple[Path, bytes]]:
+def _on_this_machine(
+    plans: Mapping[str, Plan], progress: bool, cells: Sequence[Cell], tick: Callable[[], object]
+) -> Generator[tuple[Cell, Record], None, None]:
     """Spread runs over the cores, and cells too where cores and memory have room for several."""
-    together = min(map(_cells_that_fit, cells.values()), default=1)
-    if together <= 1:
-        yield from ((path, run_cell(cell, None, progress)) for path, cell in cells.items())
-        return
-    with single_threaded_workers(together) as pool:
-        futures = {pool.submit(run_cell, cell, None): path for path, cell in cells.items()}
+    together = max(1, min(plans[cell.key].workers // cell.simulation.runs for cell in cells))
+    screen = threading.Lock()
+    ended: SimpleQueue[Future[Record]] = SimpleQueue()
+
+    def work(cell: Cell) -> Record:
+        # Only one cell at a time shows its steps, or the bars would fill the screen.
+        shown = progress and screen.acquire(blocking=False)
         try:
-            yield from ((futures[future], future.result()) for future in as_completed(futures))
+            return run_cell(cell, plans[cell.key].device, None, shown)
+        except (InputError, MemoryError) as error:
+            return failure(str(error) or "Out of memory.")
         finally:
-            pool.shutdown(cancel_futures=True)
+            if shown:
+                screen.release()
 
-
-def _on_cluster(cells: Cells, address: str) -> Iterator[tuple[Path, bytes]]:
-    try:
-        import distributed
-    except ImportError:
-        raise InputError("A scheduler needs Dask. Install ntk-spectra's extra 'cluster'.") from None
-    try:
-        client = distributed.Client(address, timeout=20, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        futures = {client.submit(run_cell, cell, pure=False): path for path, cell in cells.items()}
-        for future in distributed.as_completed(futures, loop=client.loop):
-            yield futures[future], future.result()
+    with single_threaded_workers(together) as pool:
+        futures = {pool.submit(work, cell): cell for cell in cells}
+        for future in futures:
+            future.add_done_callback(ended.put)
+        while futures:
+            try:
+                future = ended.get(timeout=_TICK_SECONDS)
+            except Empty:
+                tick()
+            else:
+                yield futures.pop(future), future.result()

@@ -14,7 +14,14 @@ from spectral import InputError
 from validation import load_result, sweep, sweeps
 
 STUDY = {"target": "x1", "steps": 50, "runs": 2, "lr": [0.3, 9], "width": [16, 32]}
-LONG = f'target = "x1"\nsteps = 3000\nruns = 2\nwidth = 300\nseed = {list(range(12))}\n'
+LONG = f"""
+data = "p.npy"
+labels = -1
+steps = 3000
+runs = 2
+width = 300
+seed = {list(range(12))}
+"""
 
 
 def saved(out):
@@ -27,12 +34,12 @@ def start(tmp_path, out, *options):
         "-m",
         "ntk_spectra",
         "sweep",
-        tmp_path / "study.toml",
+        "study.toml",
         "--out",
         out,
         *options,
     ]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
     deadline = time.monotonic() + 180
     while len(saved(out)) < 2:
         assert process.poll() is None and time.monotonic() < deadline
@@ -41,7 +48,8 @@ def start(tmp_path, out, *options):
 
 
 @pytest.fixture
-def expected(tmp_path):
+def expected(tmp_path, rng):
+    np.save(tmp_path / "p.npy", rng.standard_normal((9, 4)))
     (tmp_path / "study.toml").write_text(LONG)
     sweep(tmp_path / "study.toml", tmp_path / "local")
     return (tmp_path / "local" / "results.csv").read_text()
@@ -102,7 +110,9 @@ def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
     [survivor] = (tmp_path / "cells").iterdir()
     computed, run_cell = [], sweeps.run_cell
     monkeypatch.setattr(
-        sweeps, "run_cell", lambda cell, *rest: computed.append(cell) or run_cell(cell, *rest)
+        sweeps,
+        "run_cell",
+        lambda cell, *rest: computed.append(cell.settings) or run_cell(cell, *rest),
     )
     sweep(STUDY, tmp_path)
     assert len(computed) == 3
@@ -120,7 +130,10 @@ def test_resuming_after_a_signal(tmp_path, expected, interruption):
     assert (out / "results.csv").read_text() == expected
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path, expected):
+def test_a_cluster_elsewhere_that_loses_a_worker_gives_the_same_table(tmp_path, expected, rng):
+    # The workers' own file of that name holds other data, which they must not train on.
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    np.save(elsewhere / "p.npy", rng.standard_normal((9, 4)))
     with (
         LocalCluster(
             n_workers=0, host="127.0.0.1", dashboard_address=None, processes=False, protocol="tcp"
@@ -135,7 +148,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path, expected):
             cluster.scheduler_address,
             *options,
         ]
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        workers = [
+            subprocess.Popen(command, cwd=elsewhere, stderr=subprocess.DEVNULL) for _ in range(2)
+        ]
         try:
             client.wait_for_workers(2, timeout=120)
             process = start(
