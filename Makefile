@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint notebooks benchmarks
+.PHONY: demo test test-oldest lint notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
@@ -10,6 +10,17 @@ demo: .venv/installed
 
 test: .venv/installed-test
 	$(BIN)/pytest
+
+# Each lower bound in pyproject.toml becomes an exact version. KEEP=torch leaves that package at
+# its version in constraints.txt, for machines that cannot install the oldest.
+OLDEST := build/oldest
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -n '/^dependencies/,/^benchmarks/p' pyproject.toml | grep -oE '[][a-z-]+>=[0-9.]+' \
+		| sed -E 's/(\[.*\])?>=/==/' | grep -v '^$(KEEP)==' > $(OLDEST)/versions.txt
+	sed -n '/^$(KEEP)==/p' constraints.txt >> $(OLDEST)/versions.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/versions.txt --editable ".[test]"
+	$(OLDEST)/bin/pytest
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .
