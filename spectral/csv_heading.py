@@ -100,7 +100,7 @@ def _start_with_row_names(rows: list[Row]) -> bool:
     if len(cells) < 2:
         return False
     words = {cell for cell in cells if not NUMBER.fullmatch(cell)}
-    return counts_from(0, cells) or counts_from(1, cells) or len(words) == len(cells)
+    return _counts_from(0, cells) or _counts_from(1, cells) or len(words) == len(cells)
 
 
 def _is_numbered_header(row: Row, below: list[Row]) -> bool:
@@ -110,14 +110,14 @@ def _is_numbered_header(row: Row, below: list[Row]) -> bool:
     cells, numeric = row.stripped(), row.numeric()
     numbers = [cell for cell, is_number in zip(cells, numeric, strict=True) if is_number]
     words = set(cells) - set(numbers)
-    if any(words.intersection(other.stripped()) for other in below):
+    if words and any(words.intersection(other.stripped()) for other in below):
         return False  # A word that comes again is a label.
-    if not counts_from(0, numbers):
+    if not _counts_from(0, numbers):
         return cells[0] == "" and _start_with_row_names(below)
     words_above_numbers = bool(words) and all(below[0].numeric())
     return cells[0] == "" or words_above_numbers or len(numbers) >= _NUMBERS_OF_A_HEADER
 
 
-def counts_from(start: int, cells: list[str]) -> bool:
+def _counts_from(start: int, cells: list[str]) -> bool:
     """Tell whether cells are the whole numbers from `start` on, written plainly."""
     return cells == [str(start + offset) for offset in range(len(cells))]

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from spectral.columns import Choice, Columns, Contents
-from spectral.csv_heading import counts_from, read_heading
+from spectral.csv_heading import read_heading
 from spectral.csv_rows import NUMBER, Row, Rows
 from spectral.errors import InputError
 from spectral.sphere import Array
@@ -37,19 +37,29 @@ def read_csv(text: str, choice: Choice) -> Contents:
         )
     table, remarks = np.array(points), [*heading.remarks, *columns.remarks()]
     if not heading.names:
-        remarks += _check_first_point(heading.first, table)
+        cells = list(compress(heading.first.stripped(), is_coordinate))
+        remarks += _check_first_point(heading.first.line, cells, table)
     return Contents(table, None if columns.label is None else np.array(labels), columns, remarks)
 
 
-def _check_first_point(row: Row, table: Array) -> list[str]:
-    """Remark on a first row that counts, and refuse it if all the later rows hold fractions."""
-    cells = row.stripped()
-    if min(len(cells), len(table)) < 2 or not (counts_from(0, cells) or counts_from(1, cells)):
+def _check_first_point(line: int, cells: list[str], table: Array) -> list[str]:
+    """Remark on a first point that counts, and refuse it if all the later ones hold fractions."""
+    if len(table) < 2 or not _counts(cells):
         return []
-    counts = f"Line {row.line} counts {cells[0]}, {cells[1]}, ..."
+    counts = f"Line {line} counts {cells[0]}, {cells[1]}, ..."
     if np.any(table[1:] % 1, axis=1).all():
         raise InputError(f"{counts}: is it a header or a point? Remove it, or write {cells[0]}.0.")
     return [f"{counts} and was taken for a point. If it is a header, remove it."]
+
+
+def _counts(cells: list[str]) -> bool:
+    """Tell whether cells rise in equal steps, as column numbers, years and wavelengths do."""
+    if len(cells) < 3:
+        return cells in (["0", "1"], ["1", "2"])
+    if not all(cell.isdecimal() for cell in cells):
+        return False
+    steps = np.diff(np.array(cells, dtype=float))
+    return bool(steps[0] > 0 and np.all(steps == steps[0]))
 
 
 class _Numbers:

@@ -46,25 +46,38 @@ class Rows:
 
     def split(self, number: int, line: str) -> Row:
         """Split one line at the table's delimiter."""
-        text = line.strip().replace("\t", " ") if self._delimiter == " " else line
-        # Two stray quotes would otherwise join the rows between them into one cell.
-        strict = "\n" in text
-        try:
-            cells = next(
-                csv.reader([text], delimiter=self._delimiter, skipinitialspace=True, strict=strict)
-            )
-        except csv.Error as error:
-            raise InputError(f"Line {number} cannot be read: {error}.") from None
+        if '"' in line:
+            cells = self._split_quoted(number, line)
+        else:
+            cells = _split_plain(line, self._delimiter)
         width = len(cells)
         while width and not cells[width - 1].strip():
             width -= 1
         return Row(number, line, cells, width)
+
+    def _split_quoted(self, number: int, line: str) -> list[str]:
+        text = line.strip().replace("\t", " ") if self._delimiter == " " else line
+        # Two stray quotes would otherwise join the rows between them into one cell.
+        strict = "\n" in text
+        try:
+            return next(
+                csv.reader([text], delimiter=self._delimiter, skipinitialspace=True, strict=strict)
+            )
+        except csv.Error as error:
+            raise InputError(f"Line {number} cannot be read: {error}.") from None
 
     def is_comment(self, row: Row) -> bool:
         """Tell a comment from a row that starts with a spreadsheet's #N/A or ####."""
         if not row.cells[0].lstrip().startswith("#"):
             return False
         return row.width != self.usual_width or not any(row.numeric())
+
+
+def _split_plain(line: str, delimiter: str) -> list[str]:
+    if delimiter != " ":
+        return line.split(delimiter)
+    # A bare split() would also break at the no-break space that groups thousands.
+    return list(filter(None, line.replace("\t", " ").strip().split(" ")))
 
 
 def _has_comment_mark(line: str) -> bool:

@@ -166,26 +166,29 @@ def _split(table: Array, choice: Choice) -> Contents:
 
 def _read_archive(path: Path, choice: Choice, array: str | None) -> Contents:
     with np.load(path) as archive:
-        if array is None:
-            others = [name for name in archive.files if name != choice.labels]
-            array = _only_table(path, [name for name in others if archive[name].ndim >= 2])
-        require_choice("array", array, archive.files)
         labels = choice.labels
+        if array is None:
+            others = {name: archive[name] for name in archive.files if name != labels}
+            points = _only_table(path, others)
+        else:
+            require_choice("array", array, archive.files)
+            points = archive[array]
         if labels is None or (labels not in archive.files and labels.lstrip("-").isdigit()):
-            return _split(archive[array], choice)
+            return _split(points, choice)
         require_choice("array", labels, archive.files)
-        found = _split(archive[array], replace(choice, labels=None))
+        found = _split(points, replace(choice, labels=None))
         return replace(found, labels=archive[labels])
 
 
-def _only_table(path: Path, tables: list[str]) -> str:
+def _only_table(path: Path, arrays: dict[str, Array]) -> Array:
+    tables = [name for name, array in arrays.items() if array.ndim >= 2]
     if not tables:
         raise InputError(f"{path} holds no array of points, which has two or more dimensions.")
     if len(tables) > 1:
         raise InputError(
             f"{path} holds several arrays of points. Choose one with --array: {', '.join(tables)}."
         )
-    return tables[0]
+    return arrays[tables[0]]
 
 
 def _read_idx(path: Path) -> Array:

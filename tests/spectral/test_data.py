@@ -51,6 +51,7 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("1,2,3\n4,5\n", "Line 2 has 2 value"),
         ("l,2,3\n4,5,6\n", "Line 1 has 'l'"),
         ("1,234;5\n2;6\n", "decimals or thousands"),
+        ("1\u00a0250 3\n2\u00a0500 4\n5 6\n7\u00a0000 1\n", "where a finite number belongs"),
         ("1,5;5\n2.5;6\n", "decimals or thousands"),
         ("index,a,b\n0,1.5,2\n1,3,4\n", "row numbers"),
         ("0,1\n0.5,1.5\n", "header or a point"),

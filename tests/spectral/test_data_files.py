@@ -121,6 +121,15 @@ def test_a_first_row_that_counts_is_never_judged_in_silence(path):
     assert_holds(load_data(path), np.array([[0, 1, 2], [1, 0, 0]]))
 
 
+def test_a_header_of_years_is_not_a_point(path):
+    frame = pd.DataFrame(FRACTIONS, columns=range(2000, 2020, 5))
+    frame.assign(place=WORDS).to_csv(path, index=False)
+    with pytest.raises(InputError, match="header or a point"):
+        load_data(path, drop=-1)
+    frame.to_csv(path)
+    assert_holds(load_data(path), FRACTIONS)
+
+
 def test_a_number_that_is_also_a_name_is_refused(path):
     pd.DataFrame(np.column_stack([WHOLE, CLASSES])).to_csv(path, index=False)
     with pytest.raises(InputError, match="from the end: -2 or -1"):
