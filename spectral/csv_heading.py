@@ -8,7 +8,7 @@ from itertools import chain, islice
 from spectral.csv_rows import NUMBER, Row, Rows
 from spectral.errors import InputError
 
-_NAME = re.compile(r"[^\W\d]([\w.]*\w)?|")
+_NAME = re.compile(r"[^\W\d]\w*|")
 _ROWS_JUDGED = 20
 # 0,1 is as likely to be a point as the names that pandas gives to two columns.
 _NUMBERS_OF_A_HEADER = 3
