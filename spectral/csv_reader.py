@@ -7,7 +7,7 @@ import numpy as np
 
 from spectral.columns import Choice, Columns, Contents
 from spectral.csv_heading import read_heading
-from spectral.csv_rows import NUMBER, Row, Rows
+from spectral.csv_rows import NUMBER, Rows
 from spectral.errors import InputError
 from spectral.sphere import Array
 
