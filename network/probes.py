@@ -9,12 +9,14 @@ import numpy as np
 
 from network import fused
 from network.model import Network
+from network.sampling import draw_test_points
 from network.simulation import Simulation
 from spectral import InputError, Problem, limits
 from spectral.sphere import Array, gegenbauer_sequence, multiplicities
 
 Meter = Callable[[], dict[str, Array]]
 _MOST_DEGREES = 12
+_MOST_WATCHED = 256
 
 
 class Probe(ABC):
@@ -43,7 +45,8 @@ def measured_degrees(problem: Problem) -> list[int]:
     return list(problem.target.components(np.eye(1, problem.dim), degrees))
 
 
-def _outputs(network: Network, points: Array) -> Array:
+def outputs_at(network: Network, points: Array) -> Array:
+    """Evaluate one run at points in rows."""
     if not network.weights.is_cuda and fused.suits(network.architecture, len(points)):
         return fused.evaluate(network, points)
     return network(points).double().cpu().numpy()
@@ -58,31 +61,50 @@ def _unit_parts(problem: Problem, points: Array) -> tuple[Array, Array]:
     return np.column_stack(list(problem.target.components(points, degrees).values())) / norms, norms
 
 
+def share_regression(problem: Problem, points: Array) -> Array:
+    """Give the matrix that turns a change in the output into each degree's learned share.
+
+    At infinite width the mean change in the output lies in the span of the target's parts, so
+    regressing on them has no bias.
+
+    Args:
+        problem: Its `measured_degrees` are the rows.
+        points: Where the output is read. They are the columns.
+
+    Returns:
+        An array of shape (degrees, points).
+    """
+    parts, norms = _unit_parts(problem, points)
+    return np.asarray(np.linalg.pinv(parts) / norms[:, None])
+
+
+def watched_rows(size: int) -> Array:
+    """Choose, among this many test points, the evenly spaced ones whose outputs are recorded."""
+    return np.linspace(0, size - 1, min(size, _MOST_WATCHED)).round().astype(int)
+
+
 class ErrorProbe(Probe):
     """Records `squared_error`, and the share of each of `measured_degrees` that is `learned`.
 
-    Each run has its own test points, or the whole data set. At infinite width the mean change in
-    the output lies in the span of the target's parts, so regressing on them has no bias.
+    Each run has its own test points, or the whole data set. The `outputs` at `watched_rows` of
+    them are kept too, so that a run can later be held against any kernel.
     """
 
     def attach(
         self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
-        target = problem.target
-        points, labels = (
-            target.labelled() if problem.on_data else target.draw(simulation.test_points, rng)
-        )
-        parts, norms = _unit_parts(problem, points)
-        regression = np.linalg.pinv(parts) / norms[:, None]
+        points, labels = draw_test_points(problem, simulation, rng)
+        regression, watched = share_regression(problem, points), watched_rows(len(points))
         first: list[Array] = []
 
         def read() -> dict[str, Array]:
-            outputs = _outputs(network, points)
+            outputs = outputs_at(network, points)
             if not first:
                 first.append(outputs)
             return {
                 "squared_error": np.mean((labels - outputs) ** 2),
                 "learned": regression @ (outputs - first[0]),
+                "outputs": outputs[watched],
             }
 
         return read
@@ -119,7 +141,7 @@ class DegreeProbe(Probe):
         weights = np.array(multiplicities(top, dim=problem.dim), dtype=float) / (size * (size - 1))
 
         def read() -> dict[str, Array]:
-            errors = values - _outputs(network, points)
+            errors = values - outputs_at(network, points)
             amplitudes = regression @ errors
             rest = errors - parts @ amplitudes
             return {"degree_energy": degrees @ amplitudes**2 + weights * (overlaps @ rest @ rest)}

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from network.simulation import batch_size
+from network.simulation import Simulation, batch_size
 from spectral import Problem
 from spectral.sphere import Array
 
@@ -49,3 +49,46 @@ def sample_blocks(
             points.reshape(-1, length, batch, problem.dim),
             labels.reshape(-1, length, batch),
         )
+
+
+def first_samples(problem: Problem, seed: int, run: int, steps: int) -> tuple[Array, Array]:
+    """Draw again what one run trained on at first.
+
+    Args:
+        problem: What the run learned.
+        seed: The simulation's seed.
+        run: The run's number, from 0.
+        steps: How many steps to draw, at most the problem's.
+
+    Returns:
+        Points of shape (steps, batch, dim), and noisy labels of shape (steps, batch).
+    """
+    points, labels = [], []
+    for start, own_points, own_labels in sample_blocks(
+        problem, streams(seed, [run], Stream.SAMPLES)
+    ):
+        points.append(own_points[0, : steps - start])
+        labels.append(own_labels[0, : steps - start])
+        if start + own_labels.shape[1] >= steps:
+            break
+    return np.concatenate(points), np.concatenate(labels)
+
+
+def draw_test_points(
+    problem: Problem, simulation: Simulation, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Give the points on which a run's error is measured.
+
+    Args:
+        problem: On a data set, the points are all of its rows.
+        simulation: Says how many points to draw on the sphere.
+        rng: The run's unused `Stream.PROBES` generator.
+
+    Returns:
+        The points in rows, and their labels without noise.
+    """
+    if problem.on_data:
+        points, labels = problem.target.labelled()
+    else:
+        points, labels = problem.target.draw(simulation.test_points, rng)
+    return points, labels

@@ -1,6 +1,7 @@
 """Means over runs, always with their standard errors."""
 
 import math
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,11 @@ class Measured(NamedTuple):
         from scipy.special import stdtrit
 
         return self.stderr * stdtrit(max(1, self.runs - 1), 1 - chance / 2)
+
+
+def normal_quantile(chance: float) -> float:
+    """Give the standard deviations that a normal variable exceeds, either way, with this chance."""
+    return NormalDist().inv_cdf(1 - chance / 2)
 
 
 def mean(samples: ArrayLike) -> Measured:

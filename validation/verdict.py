@@ -1,84 +1,70 @@
-"""Decide whether runs and theory agree.
+"""The verdicts, and the rule that gives one for a measured quantity."""
 
-A difference counts when it passes the sampling margin, set so that all of a report's tests
-together err with chance 1%, and also an allowance of 5% in the rate for finite width.
-"""
-
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from enum import StrEnum
 
 import numpy as np
 
-from spectral.sphere import Array
-from validation.statistics import Measured
+from spectral import limits
+from validation.pairing import RIVAL_FACTOR
 
-CHANCE = 0.01
 ALLOWANCE = 0.05
-_ROUNDING = 1e-5
+"""A rate within this share of its prediction is never held against the kernel."""
+ROUNDING = 1e-5
+"""A difference below this share of the starting error may be the network's rounding."""
+FALSE_ALARM = 0.004
+"""The chance of a false "disagrees" by sampling: once for the speed, and once for all rates."""
+FALSE_AGREEMENT = 0.005
+"""The chance that sampling lets a rival kernel pass for the right one."""
 
 
-class Gaps(NamedTuple):
-    """+1 above a curve, -1 below it, or 0. A suspect gap would be clear if runs were many."""
+class Verdict(StrEnum):
+    """What runs say about a prediction."""
 
-    clear: Array
-    suspect: Array
+    AGREES = "agrees"
+    AGREES_EARLY = "agrees early"
+    DISAGREES = "disagrees"
+    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Holds the number of tests that share the chance of a false alarm."""
+class Remedy:
+    """What would probably settle an inconclusive comparison. None means no change."""
 
-    tests: int
+    runs: int | None = None
+    width: int | None = None
+    steps: int | None = None
 
-    def margin(self, observed: Measured) -> Array:
-        """Give the sampling margin for one of the tests."""
-        return np.asarray(observed.margin(CHANCE / self.tests))
 
-    def rate(self, observed: Measured, predicted: float, elapsed: float) -> str:
-        """Compare a fitted rate with an eigenvalue. `elapsed` is Σ η over the fit."""
-        margin = self.margin(observed)
-        if abs(observed.value - predicted) > margin + ALLOWANCE * predicted + _ROUNDING / elapsed:
-            return "disagrees"
-        # Agreement means little unless a rate that is off by half would have been noticed.
-        return "agrees" if margin < (predicted / 2 or ALLOWANCE / elapsed) else "inconclusive"
+def judge_ratio(ratio: float, *, to_differ: float, to_agree: float) -> Verdict:
+    """Judge a measured value over its prediction.
 
-    def compare(self, observed: Measured, curve: Array) -> Gaps:
-        """Hold the runs against a curve, step by step."""
-        slack = np.abs(ALLOWANCE * curve * np.log(np.maximum(np.abs(curve), 1e-300))) + _ROUNDING
-        gap = observed.value - curve
+    Args:
+        ratio: The measured ratio, which is 1 if the prediction is right.
+        to_differ: The margin by which it must lie outside the allowance to disagree.
+        to_agree: The margin by which it must lie between the two rivals to agree.
 
-        def beyond(margin: Array) -> Array:
-            return np.asarray(np.sign(gap) * (np.abs(gap) > margin + slack))
+    Returns:
+        Any verdict but "agrees early". A margin that is NaN gives "inconclusive".
+    """
+    if abs(ratio - 1) > ALLOWANCE + to_differ:
+        return Verdict.DISAGREES
+    if 1 / RIVAL_FACTOR + to_agree < ratio < RIVAL_FACTOR - to_agree:
+        return Verdict.AGREES
+    return Verdict.INCONCLUSIVE
 
-        many_runs = observed._replace(runs=10**6, stderr=np.nan_to_num(observed.stderr))
-        return Gaps(beyond(self.margin(observed)), beyond(self.margin(many_runs)))
 
-    def resolves(self, observed: Measured, curve: Array) -> Array:
-        """Mark the steps at which the runs are precise enough to tell a curve from no learning."""
-        return np.asarray(np.abs(1 - curve) > 2 * self.margin(observed) + _ROUNDING)
+def runs_needed(settles: Callable[[int], bool], runs: int) -> int | None:
+    """Find a round number of runs that settles a question.
 
-    def curve(
-        self, observed: Measured, curve: Array, early: int, rates: set[str]
-    ) -> tuple[str, int | None]:
-        """Give the verdict, and the index from which finite width takes over.
+    Args:
+        settles: Says whether this many runs would do.
+        runs: The runs so far. The answer is at least half as many again.
 
-        `early` is the index of the last step in the rates' fit, and `rates` holds their outcomes.
-        """
-        clear, suspect = self.compare(observed, curve)
-        if "disagrees" in rates or clear[: early + 1].any():
-            return "disagrees", None
-        parting = int(np.abs(clear).argmax()) if clear.any() else len(curve)
-        while early + 1 < parting < len(curve) and suspect[parting - 1] == suspect[parting]:
-            parting -= 1
-        evidence = "agrees" in rates or self.resolves(observed, curve)[:parting].any()
-        if not evidence or suspect[:parting].any() and not clear.any():
-            return "inconclusive", None
-        return ("agrees early", parting) if clear.any() else ("agrees", None)
-
-    def bound(self, observed: Measured, bound: Array, steps: Array) -> dict[str, Any]:
-        """Say whether a bound "holds", is "exceeded" or is "unclear", and from which step."""
-        clear, suspect = self.compare(observed, bound)
-        if not (suspect > 0).any():
-            return {"status": "holds", "step": None}
-        status = "exceeded" if (clear > 0).any() else "unclear"
-        return {"status": status, "step": int(steps[(suspect > 0).argmax()])}
+    Returns:
+        The smallest such number, or None if no allowed number will do.
+    """
+    round_numbers = np.outer(10 ** np.arange(6), [1, 2, 3, 4, 6, 8]).ravel().tolist()
+    allowed = (count for count in round_numbers if 1.5 * runs <= count <= limits.RUNS)
+    return next(filter(settles, allowed), None)

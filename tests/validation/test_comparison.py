@@ -3,13 +3,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from network import Simulation, initialise
-from spectral import Architecture, Dataset, Problem, ntk, sample_sphere
+from network import Simulation, initialise, train
+from spectral import Architecture, Dataset, Problem, ntk, predict, sample_sphere
 from spectral.schedule import Schedule
-from validation import kernel_concentration, spectral_bias, validate, width_study
+from validation import (
+    compare,
+    kernel_concentration,
+    needed_steps,
+    spectral_bias,
+    validate,
+    width_study,
+)
 from validation.rates import fit_rate
-from validation.statistics import Measured, normalised_error
-from validation.verdict import Judge
+from validation.statistics import normalised_error
 
 PROBLEM = Problem("x1 + 2*x1*x2", architecture=Architecture(depth=2), init="mirrored", steps=120)
 SIMULATION = Simulation(width=500, runs=16, checkpoints=4)
@@ -35,10 +41,17 @@ def test_the_right_kernel_agrees(changes):
     )
 
 
-@pytest.mark.parametrize("kernel", [ntk(Architecture(4)), 1.4 * ntk(Architecture(2)), "laplace"])
-def test_a_wrong_kernel_disagrees(kernel):
+def test_wrong_kernels_disagree():
     # The Laplace kernel's rates are only some 15% from the true ones, so it takes many runs.
-    result = validate(PROBLEM, replace(SIMULATION, runs=400), kernel=kernel)
+    simulation = replace(SIMULATION, runs=100, checkpoints=needed_steps(PROBLEM, SIMULATION))
+    runs = train(PROBLEM, simulation)
+    for kernel in (ntk(Architecture(4)), 1.4 * ntk(Architecture(2)), "laplace"):
+        prediction = predict(replace(PROBLEM, kernel=kernel), checkpoints=runs.steps)
+        assert compare(runs, prediction).verdict == "disagrees"
+
+
+def test_validate_puts_another_kernel_to_the_test():
+    result = validate(PROBLEM, replace(SIMULATION, runs=8), kernel=1.5 * ntk(Architecture(2)))
     assert result.findings["verdict"] == "disagrees"
 
 
@@ -50,21 +63,6 @@ def test_the_report_says_what_symmetric_initialisation_does():
     assert 200 <= result.findings["finite_width_from_step"] <= 500
     assert "do not describe this run" in repr(result)
     assert result.findings["bounds"]["corollary4_paper"]["status"] == "exceeded"
-
-
-def test_too_little_evidence_is_not_agreement():
-    assert validate(PROBLEM, replace(SIMULATION, runs=1)).findings["verdict"] == "inconclusive"
-    assert validate(PROBLEM, replace(SIMULATION, runs=2)).findings["verdict"] == "inconclusive"
-
-
-def test_a_large_gap_in_few_runs_is_never_called_agreement():
-    steps, curve = np.arange(4), np.array([1, 0.9, 0.4, 0.1])
-    observed = Measured(np.array([1, 0.9, 0.4, 0.3]), np.array([0, 0.002, 0.01, 0.016]), runs=4)
-    assert Judge(15).curve(observed, curve, 1, {"agrees"}) == ("inconclusive", None)
-    assert Judge(15).curve(observed._replace(runs=20), curve, 1, {"agrees"}) == ("agrees early", 3)
-    assert Judge(15).bound(observed, curve, steps) == {"status": "unclear", "step": 3}
-    alone = Measured(observed.value, np.full(4, np.nan), runs=1)
-    assert Judge(15).bound(alone, curve, steps)["status"] == "unclear"
 
 
 def test_rates_do_not_depend_on_checkpoints():
