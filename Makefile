@@ -16,7 +16,7 @@ test: .venv/installed-test
 OLDEST := build/oldest
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
-	sed -n '/^dependencies/,/^benchmarks/p' pyproject.toml | grep -oE '[][a-z-]+>=[0-9.]+' \
+	sed -n '/^dependencies/,/^benchmarks/p' pyproject.toml | grep -oE '[][a-z0-9-]+>=[0-9.]+' \
 		| sed -E 's/(\[.*\])?>=/==/' | grep -v '^$(KEEP)==' > $(OLDEST)/versions.txt
 	sed -n '/^$(KEEP)==/p' constraints.txt >> $(OLDEST)/versions.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/versions.txt --editable ".[test]"
