@@ -94,10 +94,13 @@ def _trial_update(device: str, advance: Advance, dtype: str) -> Array:
         device=device,
     )
 
-    def parameters() -> Array:
-        return torch.cat([network.weights.ravel(), network.readout.ravel()]).cpu().numpy()
-
-    before = parameters()
     points = sample_sphere(runs * steps, dim=dim, rng=rng).reshape(runs, steps, 1, dim)
+
+    def state() -> Array:
+        # Outputs come from other kernels than the step's, and checkpoints depend on them.
+        parts = network.weights, network.readout, network(points.reshape(-1, dim))
+        return torch.cat([part.ravel() for part in parts]).cpu().numpy()
+
+    before = state()
     advance(network, points, rng.standard_normal((runs, steps, 1)), np.full(steps, 0.2))
-    return parameters() - before
+    return state() - before
