@@ -13,8 +13,9 @@ from spectral.cosine import Cosine
 from spectral.errors import InputError, unknown
 from spectral.formula import Formula
 from spectral.hermite import REACH, hermite_energies
+from spectral.kinks import find_kinks, require_finite
 from spectral.parser import parse_call
-from spectral.structure import ABSENT, ODD, Support, find_kinks, require_finite, support_of
+from spectral.support import ABSENT, ODD, Support, support_of
 
 
 class Dual(NamedTuple):
@@ -102,7 +103,9 @@ class Gelu(Activation):
         secant = 1 / ops.call("sqrt", squared)
         orthant = (ops.pi / 2 + ops.call("asin", sine)) / (2 * ops.pi)
         weight = secant / (2 * ops.pi * spread)
-        cross = sine * spread * orthant + (sine * sine + squared * variance**2) * weight
+        # The square of a large variance would overflow, so one factor is divided first.
+        bulge = sine * sine / spread + squared * (variance / spread * variance)
+        cross = sine * spread * orthant + bulge * (secant / (2 * ops.pi))
         return Dual(cross, orthant + sine * (2 + 1 / (squared * spread)) * weight)
 
 
@@ -113,8 +116,7 @@ class Sin(Activation):
     support = ODD
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
-        covariance, damping = cosine.value * variance, ops.call("exp", -variance)
-        return Dual(ops.call("sinh", covariance) * damping, ops.call("cosh", covariance) * damping)
+        return Dual(*ops.damped_sinh_cosh(cosine.value * variance, variance))
 
 
 class Smooth(Activation):
@@ -125,7 +127,7 @@ class Smooth(Activation):
             raise InputError("An activation must depend on x.")
         require_finite(formula, "x", reach=REACH)
         with precision(32):
-            if find_kinks(formula, "x", reach=REACH):
+            if find_kinks(formula, reach=REACH):
                 raise InputError(
                     "Your own activation must be smooth, and this one has a kink. "
                     "The kinked ones are relu, leaky_relu(slope) and abs."

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_poly, arb_series, ctx, fmpq
+from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
 _FLINT_LOCK = threading.RLock()
 
@@ -58,6 +58,15 @@ class Arithmetic(ABC):
         """Return sin θ - θ cos θ."""
         return self.call("sqrt", gap * (2 - gap)) - angle * (1 - gap)
 
+    def rounded(self, x: Any) -> Any:
+        """Forget what is known of a value's error, before a long recursion inflates it."""
+        return x
+
+    def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
+        """Return sinh(x)·exp(-damping) and cosh(x)·exp(-damping)."""
+        factor = self.call("exp", -damping)
+        return self.call("sinh", x) * factor, self.call("cosh", x) * factor
+
     def polynomial(self, coefficients: Any, x: Any) -> Any:
         """Return Σ coefficients[n]·x^n."""
         return reduce(lambda total, coefficient: total * x + coefficient, coefficients[::-1])
@@ -75,6 +84,12 @@ class Floats(Arithmetic):
 
             return erf(x)
         return getattr(np, name)(x)
+
+    def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
+        # sinh(x) alone would overflow from x = 710, so the exponents are joined first.
+        larger = np.exp(np.abs(x) - damping) / 2
+        ratio_less_one = np.expm1(-2 * np.abs(x))
+        return np.copysign(larger * ratio_less_one, x), larger * (2 + ratio_less_one)
 
 
 class ComplexFloats(Floats):
@@ -105,6 +120,9 @@ class Balls(Arithmetic):
         method = {"abs": "__abs__", "sign": "sgn"}.get(name, name)
         return elementwise(lambda value: getattr(arb(value).mid(), method)(), x)
 
+    def rounded(self, x: Any) -> Any:
+        return elementwise(arb.mid, x)
+
     def polynomial(self, coefficients: Any, x: Any) -> Any:
         return elementwise(arb_poly(list(coefficients)), x)
 
@@ -125,6 +143,9 @@ class Series(Balls):
             case "sign":
                 return x[0].sgn()
         return getattr(x, name)()
+
+    def rounded(self, x: Any) -> Any:
+        return x  # The series method takes its errors from the radii.
 
     def angle(self, gap: Any) -> Any:
         return self.call("acos", 1 - gap)
@@ -156,6 +177,19 @@ class Symbols(Arithmetic):
 
     def bend(self, angle: Any, gap: Any) -> Any:
         return self.call("sqrt", 1 - (1 - gap) ** 2) - angle * (1 - gap)
+
+
+class Rationals(Arithmetic):
+    """Polynomials with rational coefficients. Anything else raises TypeError."""
+
+    pi = None
+    variable = fmpq_poly([0, 1])
+
+    def number(self, value: Fraction) -> Any:
+        return fmpq(value.numerator, value.denominator)
+
+    def call(self, name: str, x: Any) -> Any:
+        raise TypeError(f"{name} is not rational.")
 
 
 FLOATS = Floats()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,32 +11,64 @@ from flint import arb
 from spectral import limits
 from spectral.activations import LeakyRelu
 from spectral.architecture import Architecture
-from spectral.arithmetic import Arithmetic, Floats, as_typed
+from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Floats, as_typed
 from spectral.conversion import describe, function_of
 from spectral.cosine import Cosine
+from spectral.enclosures import is_root
 from spectral.errors import InputError, unknown
 from spectral.formula import Formula, apply, variable
 from spectral.kernels import Kernel
+from spectral.kinks import find_kinks, float_values, require_finite, without_idle_kinks
+from spectral.narrow_features import PLAIN_DEGREE, is_nonlinear, split_points
 from spectral.parser import parse, parse_call
-from spectral.structure import find_kinks, require_finite, support_of
+from spectral.spikes import spike_splits
+from spectral.support import support_of
 
 _T = variable("t")
 
 
-class FormulaKernel(Kernel):
-    """A formula in t."""
+class _Expression(Kernel):
+    """A formula in t that is known to be finite on [-1, 1]."""
 
     def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
-        require_finite(formula, "t")
         self.formula, self.name, self.definite = formula, name, definite
         self.support = support_of(formula)
         self.cost = 1 + len(formula.nodes) // 16
+        self.entire = not any(map(_has_singularities, formula.nodes))
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        if ops is FLOATS:
+            return float_values(self.formula, "t", np.asarray(cosine.value))
         return self.formula.evaluate({"t": cosine.value}, ops)
 
     def kinks(self) -> list[arb]:
-        return find_kinks(self.formula, "t")
+        return find_kinks(self.formula)
+
+    def splits(self) -> list[arb]:
+        return list(split_points(self.formula))
+
+    def ingredients(self) -> list[Kernel]:
+        return [
+            _Expression(node, self.name)
+            for node in self.formula.nodes[:-1]
+            if is_nonlinear(node) and max(support_of(node)) > PLAIN_DEGREE
+        ]
+
+
+def _has_singularities(node: Formula) -> bool:
+    """Say whether a node's own operation has poles or branch points in the complex plane."""
+    if node.kind == "/":
+        return bool(node.operands[1].variables)
+    singular = node.kind in ("tan", "tanh", "log", "asin", "acos", "atan") or is_root(node)
+    return singular and bool(node.operands[0].variables)
+
+
+class FormulaKernel(_Expression):
+    """A formula in t, which is refused unless it is finite and real on all of [-1, 1]."""
+
+    def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
+        require_finite(formula, "t")
+        super().__init__(without_idle_kinks(formula), name, definite=definite)
 
 
 class SampledKernel(Kernel):
@@ -65,6 +98,13 @@ class _Laplace(Kernel):
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         distance = ops.call("sqrt", 2 * cosine.below_one)
         return ops.call("exp", -distance / ops.number(self.scale))
+
+    def splits(self) -> list[arb]:
+        return list(self._splits)
+
+    @cached_property
+    def _splits(self) -> list[arb]:
+        return spike_splits(lambda balls: self.evaluate(Cosine.of(balls), BALLS))
 
 
 def laplace_kernel(scale: float = 1.0) -> Kernel:

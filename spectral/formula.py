@@ -104,23 +104,24 @@ class Formula:
 
     def evaluate(self, variables: Mapping[str, Any], ops: Arithmetic) -> Any:
         """Compute the value in one arithmetic."""
+        return self.fold(lambda node, operands: node.operate(operands, variables, ops))
 
-        def visit(node: Formula, values: list[Any]) -> Any:
-            match node.kind:
-                case "number":
-                    return ops.number(node.value)
-                case "pi":
-                    return ops.pi
-                case "variable":
-                    return variables[node.value]
-                case "^":
-                    whole = node.operands[1].integer
-                    return values[0] ** (values[1] if whole is None else whole)
-                case symbol if symbol in OPERATORS:
-                    return OPERATORS[symbol](*values)
-            return ops.call(node.kind, values[0])
-
-        return self.fold(visit)
+    def operate(self, operands: list[Any], variables: Mapping[str, Any], ops: Arithmetic) -> Any:
+        """Carry out this node's own operation on the values of its operands."""
+        match self.kind:
+            case "number":
+                return ops.number(self.value)
+            case "pi":
+                return ops.pi
+            case "variable":
+                return variables[self.value]
+            case "^":
+                whole = self.operands[1].integer
+                # FLINT's power of a ball that holds 0 is NaN, so its midpoint is taken.
+                return ops.rounded(operands[0]) ** (operands[1] if whole is None else whole)
+            case symbol if symbol in OPERATORS:
+                return OPERATORS[symbol](*operands)
+        return ops.call(self.kind, operands[0])
 
 
 PI = Formula("pi")

@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Floats, Series, Symbols
+from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Floats, Series, Symbols, precision
 from spectral.errors import InputError
 from spectral.formula import Formula
+from spectral.heartbeat import beat
+from spectral.narrow_features import smooth_pieces
 from spectral.sphere import Array
-from spectral.structure import support_of
+from spectral.support import support_of
 
 REACH = 13.0
 """Past this many standard deviations, no Hermite coefficient changes in float64."""
 
 _PROBES = 2.5 * np.sin(np.arange(1.0, 41))
+_STEPS_IN_A_PIECE = 4
 _MOST_FLOAT_TERMS = 2**16
 _MOST_BALL_ENTRIES = 6_000_000
 
@@ -70,6 +73,7 @@ def _polynomials(nodes: Array, scale: Array, ops: Arithmetic) -> Iterator[Array]
     previous, current, root = scale * 0, scale, ops.number(Fraction(0))
     for n in count(1):
         yield current
+        beat()
         lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
         # FLINT would divide a wide ball at low precision, so multiply instead.
         previous, current = current, (nodes * current - previous * lower) * (1 / root)
@@ -89,9 +93,29 @@ def _ball_rule(terms: int, half_count: int, reach: float, bits: int) -> tuple[Ar
     return nodes, arb_mat(table[::2]), arb_mat(table[1::2])
 
 
+def _longest_step(formula: Formula, deviation: float) -> float:
+    """Give the longest step, in standard deviations, that cannot jump over a narrow feature."""
+    reach = REACH * deviation
+    if not 0 < reach < math.inf:
+        return math.inf
+    # Rounding the range up lets the layers of a network share their work.
+    stretches = smooth_pieces(formula, float(math.ceil(max(reach, REACH))))
+    with precision(64):
+        shortest = min(
+            float(high - low)
+            for pieces in stretches
+            for low, high in pieces
+            if low < reach and high > -reach
+        )
+    return max(shortest / (_STEPS_IN_A_PIECE * deviation), 1e-300)
+
+
 @lru_cache(maxsize=4096)
 def _float_energies(formula: Formula, variance: float) -> Array:
     terms = 32
+    longest_step = _longest_step(formula, math.sqrt(variance))
+    while math.sqrt(terms) + 2 < 1 / longest_step and terms <= _MOST_FLOAT_TERMS:
+        terms *= 2
     while terms <= _MOST_FLOAT_TERMS:
         half_count = round(REACH * (math.sqrt(terms) + 2))
         nodes, rows = _rule(half_count, REACH / half_count, FLOATS)

@@ -15,7 +15,7 @@ from spectral.arithmetic import FLOATS, Arithmetic, Series, as_typed
 from spectral.cosine import Cosine
 from spectral.errors import InputError
 from spectral.sphere import Array
-from spectral.structure import CONSTANT, Support, is_polynomial
+from spectral.support import CONSTANT, Support, is_polynomial
 
 TILE = 2**15
 """A kernel is evaluated on this many floats at a time, so that temporaries stay in cache."""
@@ -39,6 +39,8 @@ class Kernel(ABC):
     """The kernel can only be called on floats."""
     numerical = False
     """The kernel rests on a Hermite series, which is costly at high precision."""
+    entire = True
+    """No complex singularity is known that would slow its Taylor series."""
     cost = 1
     """The work of one evaluation, in layers."""
 
@@ -48,6 +50,14 @@ class Kernel(ABC):
 
     def kinks(self) -> list[arb]:
         """Locate the kinks inside (-1, 1), to the current precision."""
+        return []
+
+    def splits(self) -> list[arb]:
+        """Give places in (-1, 1) that fence in each narrow bump, step or spike."""
+        return []
+
+    def ingredients(self) -> list[Kernel]:
+        """List the parts that could be too small to notice in the whole, and still matter."""
         return []
 
     def taylor_series(self, length: int) -> list[arb]:
@@ -117,6 +127,7 @@ class Combination(Kernel):
         self.definite = left.definite and right.definite
         self.sampled = left.sampled or right.sampled
         self.numerical = left.numerical or right.numerical
+        self.entire = left.entire and right.entire
         self.cost = left.cost + right.cost
         offsets = {part.branch_offset for part in self.parts if not is_polynomial(part.support)}
         self.branch_offset = offsets.pop() if len(offsets) == 1 else None
@@ -127,3 +138,10 @@ class Combination(Kernel):
 
     def kinks(self) -> list[arb]:
         return [kink for part in self.parts for kink in part.kinks()]
+
+    def splits(self) -> list[arb]:
+        return [split for part in self.parts for split in part.splits()]
+
+    def ingredients(self) -> list[Kernel]:
+        inner = [ingredient for part in self.parts for ingredient in part.ingredients()]
+        return [*inner, *(part for part in self.parts if max(part.support) > 0)]

@@ -1,18 +1,25 @@
 """The kernels of an infinitely wide network."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from flint import arb
 
 from spectral import limits
 from spectral.activations import LeakyRelu, Smooth
 from spectral.architecture import INITS, Architecture
-from spectral.arithmetic import Arithmetic, as_typed
+from spectral.arithmetic import BALLS, Arithmetic, as_typed
 from spectral.cosine import Cosine
 from spectral.errors import InputError, require_choice, require_type
+from spectral.heartbeat import beat
 from spectral.kernels import Kernel
-from spectral.structure import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
+from spectral.spikes import spike_splits
+from spectral.support import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
+
+_LAYERS_BETWEEN_ROUNDINGS = 16
+"""A ball's radius grows by a few bits in each layer, though its true error does not."""
 
 
 class NetworkKernel(Kernel):
@@ -51,7 +58,20 @@ class NetworkKernel(Kernel):
             variance = activation.mean_square(variance, ops) * weight + bias
             covariance = dual.cross * weight + bias
             cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
+            if layer % _LAYERS_BETWEEN_ROUNDINGS == 0:
+                value, gap = ops.rounded(cosine.value), ops.rounded(cosine.gap + 0 * variance)
+                cosine, variance = Cosine(value, 1, gap), ops.rounded(variance)
+            beat()
         return total + covariance if self.architecture.depth + 1 in self.layers else total
+
+    def splits(self) -> list[arb]:
+        return list(self._splits)
+
+    @cached_property
+    def _splits(self) -> list[arb]:
+        if self.numerical:
+            return spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
+        return spike_splits(lambda balls: self.evaluate(Cosine.of(balls), BALLS))
 
     def _find_support(self) -> Support:
         """Run the recursion of `evaluate` on degrees instead of numbers."""

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from spectral import limits
 from spectral.custom_kernels import as_kernel
 from spectral.errors import AccuracyWarning, InputError
+from spectral.heartbeat import heartbeat
 from spectral.kernels import Kernel
 from spectral.methods.choice import estimate
-from spectral.methods.estimate import EPS, Estimate, Request
+from spectral.methods.estimate import EPS, LOOK_AHEAD, Estimate, Request
 from spectral.spectrum_table import spectrum_table
 from spectral.sphere import Array, gegenbauer_sum, multiplicities
 from spectral.tables import Table, Tabular
@@ -120,7 +121,13 @@ class Spectrum(Tabular):
 
 
 def spectrum(
-    kernel: Any, *, dim: int, max_degree: int, digits: int | None = None, method: str = "auto"
+    kernel: Any,
+    *,
+    dim: int,
+    max_degree: int,
+    digits: int | None = None,
+    method: str = "auto",
+    progress: bool = True,
 ) -> Spectrum:
     """Compute a kernel's eigenvalues on S^(dim-1), each to 12 digits or to `digits`.
 
@@ -131,12 +138,14 @@ def spectrum(
     max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
     if digits is not None:
         digits = limits.require_integer("digits", digits, 1, limits.DIGITS)
-    request = Request(kernel, dim, max_degree + 2, digits)
-    found, used = estimate(request, method)
+    request = Request(kernel, dim, max_degree + LOOK_AHEAD, digits)
+    with heartbeat(f"Eigenvalues in dim {dim}", shown=progress):
+        found, used = estimate(request, method)
     if np.all(found.log_errors == np.inf) and len(request.short(found)):
         raise InputError(
             f"The method {method!r} cannot reach these eigenvalues of {kernel} within its work "
-            "limit. Lower max_degree or digits" + ("." if method == "auto" else ", or use 'auto'.")
+            "limit. Lower max_degree, digits or depth"
+            + ("." if method == "auto" else ", or use 'auto'.")
         )
     result = Spectrum(kernel, dim, max_degree, digits, used, _withhold_noise(found, request))
     if result.inaccurate_degrees:

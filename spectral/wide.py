@@ -13,6 +13,9 @@ from flint import arb
 
 from spectral.sphere import Array
 
+_LARGEST_EXPONENT = 2**58
+"""Sums of a few exponents must fit in 64 bits."""
+
 
 def decimal_context(digits: int) -> Context:
     """Make a decimal context that never overflows."""
@@ -46,13 +49,18 @@ class Wide:
 
     @classmethod
     def of_balls(cls, balls: Iterable[arb]) -> Wide:
-        """Round the midpoints of balls."""
+        """Round the midpoints of balls. One whose exponent is beyond counting becomes NaN."""
         mantissas, exponents = [], []
         for ball in balls:
-            mantissa, exponent = split_ball(ball) if ball.mid().is_finite() else (None, 0)
-            excess = max(0, (mantissa or 0).bit_length() - 64)
-            mantissas.append(math.nan if mantissa is None else float(mantissa >> excess))
-            exponents.append(exponent + excess)
+            finite = ball.mid().is_finite()
+            mantissa, exponent = split_ball(ball) if finite else (0, 0)
+            if not finite or abs(exponent) > _LARGEST_EXPONENT:
+                mantissas.append(math.nan)
+                exponents.append(0)
+            else:
+                excess = max(0, mantissa.bit_length() - 64)
+                mantissas.append(float(mantissa >> excess))
+                exponents.append(exponent + excess)
         return cls.of(mantissas, np.array(exponents, dtype=np.int64))
 
     @classmethod

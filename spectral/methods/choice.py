@@ -7,11 +7,11 @@ from functools import partial
 from spectral.arithmetic import precision
 from spectral.errors import InputError, require_choice
 from spectral.methods.contour import contour
-from spectral.methods.estimate import Estimate, Request
+from spectral.methods.estimate import LOOK_AHEAD, Estimate, Request
 from spectral.methods.quadrature import quadrature
 from spectral.methods.sampled import sampled
 from spectral.methods.series import series
-from spectral.structure import is_polynomial
+from spectral.support import is_polynomial
 
 METHODS = ("auto", "contour", "series", "quadrature")
 Plan = list[tuple[str, Callable[[Request], Estimate]]]
@@ -22,8 +22,9 @@ def estimate(request: Request, method: str) -> tuple[Estimate, str]:
     best, used = Estimate.nothing(request.max_degree), []
     for name, run in _plan(request, method):
         short = request.short(best)
-        if len(short):
-            improved = best.improved(run(replace(request, max_degree=int(short[-1]))))
+        if not request.is_met(best):
+            top = min(int(short[-1]) + LOOK_AHEAD, request.max_degree)
+            improved = best.improved(run(replace(request, max_degree=top)))
             used += [name] * bool((improved.log_errors < best.log_errors).any())
             best = improved
     return best, " and ".join(dict.fromkeys(used)) or "exact zeros"
@@ -53,7 +54,10 @@ def _plan(request: Request, method: str) -> Plan:
             return [fallback]
     # Quadrature is at its slowest on a Hermite series, so there the series is given more time.
     plan: Plan = [("series", partial(series, patient=kernel.numerical)), fallback]
-    if kernel.cost > 2 and not kernel.numerical and not is_polynomial(kernel.support):
-        # Composing power series is slow, so a small table of a deep kernel is integrated.
+    if kernel.numerical or is_polynomial(kernel.support):
+        return plan
+    if kernel.cost > 2 or not kernel.entire or kernel.splits():
+        # Composing power series is slow, and a pole or a narrow feature takes many terms. So a
+        # small table of such a kernel is integrated.
         return [("quadrature", partial(quadrature, budget=4e6)), *plan]
     return plan

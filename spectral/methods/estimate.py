@@ -13,6 +13,10 @@ from spectral.sphere import Array
 from spectral.wide import Wide
 
 EPS = float(np.finfo(float).eps)
+LOOK_AHEAD = 2
+"""A request runs this many degrees past the last one that is needed."""
+_LOG_SURELY_ZERO = math.log(1e-200)
+_LOG_DIP_TO_ZERO = math.log(1e-20)
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,28 @@ class Request:
         """List the degrees that are not yet accurate enough."""
         good = estimate.log_relative_errors <= self.log_tolerance
         return np.flatnonzero(~good & ~self.kernel.support.zeros(len(good) - 1))
+
+    def is_met(self, estimate: Estimate, *, thorough: bool = False) -> bool:
+        """Say whether each degree is accurate, or is all but surely 0.
+
+        An eigenvalue that is 0 by coincidence never gains a digit. It is given up once its bound
+        is far below the nearest eigenvalues that are known. A lone dip between known ones is
+        given up sooner than the end of a table, unless the check is `thorough`.
+        """
+        short = self.short(estimate)
+        if len(short) == 0:
+            return True
+        relative = estimate.log_relative_errors
+        known = np.flatnonzero(np.isfinite(relative) & (relative <= self.log_tolerance))
+        if len(known) == 0 or np.any(relative[short] < 0):
+            return False
+        logs, after = estimate.values.log()[known], np.searchsorted(known, short)
+        nearest = np.minimum(logs[np.maximum(after - 1, 0)], logs[np.minimum(after, len(logs) - 1)])
+        depth = _LOG_SURELY_ZERO
+        if not thorough and known[-1] >= self.max_degree - LOOK_AHEAD:
+            depth = _LOG_DIP_TO_ZERO
+        depth += self.log_tolerance
+        return bool(np.all(estimate.log_errors[short] < nearest + depth))
 
 
 @dataclass(frozen=True)

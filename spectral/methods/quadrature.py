@@ -1,19 +1,24 @@
 """β_k by quadrature in the angle, at a precision raised to outlast the cancellation."""
 
 import math
+from functools import lru_cache
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb
 
 from spectral.arithmetic import BALLS, elementwise, precision
 from spectral.cosine import Cosine
+from spectral.heartbeat import beat
 from spectral.hermite import TooManyTerms
+from spectral.kernels import Kernel
 from spectral.methods.estimate import Estimate, Request, log_distance
 from spectral.methods.rules import angle_mass, gauss_legendre, tanh_sinh
-from spectral.sphere import gegenbauer_sequence, multiplicities
+from spectral.sphere import Array, gegenbauer_sequence, multiplicities
 
 _MOST_ROUNDS = 12
+_CHEAP_WORK = 1.5e5
 _LOG2 = math.log(2)
 
 
@@ -31,13 +36,15 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
     density, singular, spent, last_noise = 1.0, False, 0.0, math.inf
     most_bits = 4 * bits + 4000  # An eigenvalue that happens to be 0 would never be resolved.
     for _ in range(_MOST_ROUNDS):
-        count = math.ceil(density * _node_count(request, bits) * (4 if singular else 1))
+        pieces = _pieces(request, bits, density, singular)
+        count = sum(piece.node_count for piece in pieces)
         work = count * (request.max_degree + 40 * request.kernel.cost) * (1 + (bits / 600) ** 1.6)
         spent += work
         if spent + (2 * work if previous is None else 0) > budget or bits > most_bits:
             break
+        beat(f"quadrature on {count:,} nodes at {bits:,} bits")
         try:
-            values = _integrate(request, bits, count, singular)
+            values = _integrate(request, bits, pieces, singular)
         except TooManyTerms:
             break
         missing = 0.0
@@ -52,7 +59,7 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
                 break
             best = best.improved(Estimate.of_balls(values, noise - log_norms))
             short = request.short(best)
-            if not len(short):
+            if request.is_met(best, thorough=spent < _CHEAP_WORK):
                 break
             worst = np.max(best.log_relative_errors[short])
             if noise < floor - (bits - 64) * _LOG2 or noise < last_noise - 60:
@@ -65,36 +72,106 @@ def quadrature(request: Request, *, budget: float = 1.5e8) -> Estimate:
     return best
 
 
-def _node_count(request: Request, bits: int) -> float:
-    frequency = request.max_degree + min(request.dim, math.sqrt(request.dim * bits))
-    needed = frequency * (math.pi / 2 - _first_angle(request.dim, bits)) / 3.5 + bits / 5
-    # Two coarse rules could both step over a narrow bump in a user's formula.
-    return needed if request.kernel.definite else max(needed, 256)
+class _Piece(NamedTuple):
+    """A range of angles, and the number of nodes on it."""
+
+    start: arb
+    length: arb
+    node_count: int
 
 
-def _first_angle(dim: int, bits: int) -> float:
+def _pieces(request: Request, bits: int, density: float, singular: bool) -> list[_Piece]:
+    """Split the quarter turn at the kernel's kinks and around its narrow features."""
+    kernel = request.kernel
+    with precision(_working_bits(kernel, bits, singular)):
+        tiny = arb(2) ** -(bits + _crowding_bits(kernel))
+        places = [*kernel.kinks(), *kernel.splits()]
+        angles = [abs(place).acos().mid() for place in places if abs(place) > tiny]
+        bulk = arb(_bulk_angle(request.dim, bits))
+        first = bulk if _is_moderate(request) else arb(0)
+        inner = sorted(angle for angle in [bulk, *angles] if angle > first)
+        pieces = []
+        for start, end in pairwise([first, *inner, arb.pi() / 2]):
+            if end - start > tiny:
+                needed = _node_count(request, bits, float(end - start))
+                count = math.ceil(density * needed * (4 if singular else 1))
+                pieces.append(_Piece(start, end - start, count))
+    return pieces
+
+
+@lru_cache(maxsize=16)
+def _is_moderate(request: Request) -> bool:
+    """Say whether the kernel is nowhere far larger than at a typical cosine.
+
+    Only then may the caps around the poles, which have almost no mass, be left out.
+    """
+    kernel = request.kernel
+    if not kernel.definite:
+        return False
+    return not kernel.splits() or bool(kernel.trace < 2**20 * kernel(request.dim**-0.5))
+
+
+def _node_count(request: Request, bits: int, length: float) -> float:
+    """Count the nodes that resolve P_k, the measure and the kernel on one piece."""
+    kernel = request.kernel
+    sharpness = min(request.dim, math.sqrt(request.dim * bits))
+    if not kernel.splits():
+        turns = (request.max_degree + sharpness) * (math.pi / 2 - _bulk_angle(request.dim, bits))
+    elif _is_moderate(request):
+        turns = math.floor((request.max_degree + sharpness) * length)
+    else:
+        # A narrow feature can draw the measure's peak into a piece of any length.
+        turns = math.floor(request.max_degree * length) + sharpness * math.pi / 2
+    needed = turns / 3.5 + bits / 5
+    # This many nodes see every feature that `Kernel.splits` has not fenced in more closely.
+    return needed if kernel.definite else max(needed, 256)
+
+
+def _bulk_angle(dim: int, bits: int) -> float:
     """Find the angle below which the measure has less mass than 2^-2bits."""
     return math.asin(2 ** (-2 * bits / (dim - 1))) if dim > bits else 0.0
 
 
-def _integrate(request: Request, bits: int, count: int, singular: bool) -> list[arb]:
-    """Integrate the kernel's even and odd parts over a quarter turn, split at the kinks."""
-    kernel, dim = request.kernel, request.dim
+def _crowding_bits(kernel: Kernel) -> int:
+    """Count the further bits that it takes to see between the closest kinks and splits."""
+    with precision(64):
+        places = sorted([arb(-1), *kernel.kinks(), *kernel.splits(), arb(1)])
+        closest = min(float((high - low).log()) for low, high in pairwise(places) if high > low)
+    return max(0, math.ceil(-closest / _LOG2) - 16)
+
+
+def _working_bits(kernel: Kernel, bits: int, singular: bool) -> int:
+    """Choose the precision of the nodes and of the kernel's values."""
     # Crowded nodes lie within 2^-2bits of t = 1, and a formula in t must tell them from it.
-    with precision((2 * bits if singular else bits) + 32 + 3 * kernel.cost):
-        first = arb(_first_angle(dim, bits))
-        kinks = [abs(kink).acos().mid() for kink in kernel.kinks() if abs(kink) > arb(2) ** -bits]
-        edges = [first, *sorted(kink for kink in kinks if kink > first), arb.pi() / 2]
-        nodes, weights = tanh_sinh(count, bits) if singular else gauss_legendre(count)
-        pieces = [(a, b - a) for a, b in pairwise(edges) if b - a > arb(2) ** -bits]
-        angles = np.concatenate([nodes * length + start for start, length in pieces])
-        weights = np.concatenate([weights * length for _, length in pieces])
+    node_bits = 2 * bits if singular else bits
+    return node_bits + 32 + min(3 * kernel.cost, 96) + 2 * _crowding_bits(kernel)
+
+
+def _integrate(request: Request, bits: int, pieces: list[_Piece], singular: bool) -> list[arb]:
+    """Integrate the kernel's even and odd parts over a quarter turn."""
+    kernel, dim = request.kernel, request.dim
+    with precision(_working_bits(kernel, bits, singular)):
+        angles, weights = _nodes_and_weights(pieces, bits, singular)
         weights = weights * BALLS.call("sin", angles) ** (dim - 2) / angle_mass(dim)
         cosines = elementwise(arb.mid, BALLS.call("cos", angles))
-        right, left = (kernel.evaluate(Cosine.of(side), BALLS) for side in (cosines, -cosines))
+        both_sides = np.concatenate([cosines, -cosines])
+        values = 0 * both_sides + kernel.evaluate(Cosine.of(both_sides), BALLS)
+        right, left = np.split(values, 2)
         parts = weights * (right + left), weights * (right - left)
     with precision(bits):
-        polynomials = islice(
-            gegenbauer_sequence(cosines, dim=dim, one=arb(1)), request.max_degree + 1
-        )
-        return [np.dot(row, parts[k % 2]).mid() for k, row in enumerate(polynomials)]
+        polynomials = gegenbauer_sequence(cosines, dim=dim, one=arb(1))
+        integrals = []
+        for degree, row in enumerate(islice(polynomials, request.max_degree + 1)):
+            beat()
+            integrals.append(np.dot(row, parts[degree % 2]).mid())
+    return integrals
+
+
+def _nodes_and_weights(pieces: list[_Piece], bits: int, singular: bool) -> tuple[Array, Array]:
+    rules = {
+        count: tanh_sinh(count, bits) if singular else gauss_legendre(count)
+        for count in {piece.node_count for piece in pieces}
+    }
+    angles = [rules[count][0] * length + start for start, length, count in pieces]
+    weights = [rules[count][1] * length for _, length, count in pieces]
+    return np.concatenate(angles), np.concatenate(weights)

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, fmpq, fmpq_poly
 
-from spectral.arithmetic import BALLS, precision
+from spectral.arithmetic import BALLS, Rationals, precision
 from spectral.cosine import Cosine
 from spectral.errors import InputError
+from spectral.heartbeat import beat
 from spectral.kernels import Kernel
 from spectral.methods.estimate import EPS, Estimate, Request, log_distance
 from spectral.sphere import Array
-from spectral.structure import Rationals, is_polynomial
+from spectral.support import is_polynomial
 from spectral.wide import Wide
 
 _BUDGET = 1e9
@@ -63,6 +64,8 @@ def series(request: Request, *, patient: bool = True) -> Estimate:
             )
     if exact := _rational_polynomial(request):
         return exact
+    if not kernel.definite and not is_polynomial(kernel.support) and kernel.splits():
+        patient = False  # A narrow feature leaves no regular tail to wait for.
     extrapolate = patient and not is_polynomial(kernel.support)
     extrapolate = extrapolate and (kernel.branch_offset is not None or not kernel.definite)
     bits = request.bits + 96 + 2 * kernel.cost + 8 * _RICHARDSON_ORDER * extrapolate
@@ -76,6 +79,7 @@ def series(request: Request, *, patient: bool = True) -> Estimate:
     while (length := top + extra) <= longest and length * bits * kernel.cost < _BUDGET:
         if in_balls and top * extra > _MOST_BALL_TERMS:
             break
+        beat(f"series of {length:,} terms at {bits:,} bits")
         with precision(bits, length):
             try:
                 coefficients = kernel.taylor_series(length)
@@ -89,12 +93,18 @@ def series(request: Request, *, patient: bool = True) -> Estimate:
             )
             # Sums can look settled while a narrow peak still hides in the terms not yet reached.
             remainder = _log_remainder(kernel, coefficients)
+            if patient or previous and remainder <= negligible:
+                remainder = max(remainder, _log_remainder_of_ingredients(kernel, length))
             gain = last_remainder - remainder
             if previous and (remainder <= negligible or patient and gain > 0.1):
                 for now, before in zip(sums, previous, strict=True):
                     best = best.improved(_with_change(now, before))
-        if not len(request.short(best)):
+        if request.is_met(best, thorough=True):
             break
+        if previous and not in_balls and not kernel.definite and remainder <= negligible:
+            lost = request.short(sums[0])
+            if len(lost) and np.array_equal(lost, request.short(previous[0])):
+                break  # The terms cancel in float64, which more bits do not cure.
         if len(request.short(sums[0])) and bits < 4 * (length + request.bits + 500):
             bits *= 2  # Rounding alone is already too large.
         elif not patient and remainder > negligible + max(0, gain) * 2 * longest / extra:
@@ -117,11 +127,30 @@ def _log_remainder(kernel: Kernel, coefficients: list[arb]) -> float:
     """
     places = np.cos(np.linspace(0, np.pi, 2 if kernel.definite else 1025))
     balls = np.array([arb(place) for place in places])
+    if not kernel.definite and (splits := kernel.splits()):
+        edges = [arb(-1), *sorted(splits), arb(1)]
+        shares = np.linspace(0, 1, 129).tolist()
+        fenced = [(a + (b - a) * share).mid() for a, b in pairwise(edges) for share in shares]
+        balls = np.append(balls, fenced)
     values = 0 * balls + (
-        kernel(places) if kernel.numerical else kernel.evaluate(Cosine.of(balls), BALLS)
+        kernel(balls.astype(float))
+        if kernel.numerical
+        else kernel.evaluate(Cosine.of(balls), BALLS)
     )
     misses = Wide.of_balls(BALLS.polynomial(coefficients, balls) - values).log()
-    return float(misses.max() - Wide.of_balls([*values, *coefficients[:8]]).log().max())
+    remainder = float(misses.max() - Wide.of_balls([*values, *coefficients[:8]]).log().max())
+    return math.inf if math.isnan(remainder) else remainder
+
+
+def _log_remainder_of_ingredients(kernel: Kernel, length: int) -> float:
+    """Judge each part by its own size. A faint bump still rules the small eigenvalues."""
+    remainders = [-math.inf]
+    for part in kernel.ingredients():
+        try:
+            remainders.append(_log_remainder(part, part.taylor_series(length)))
+        except (ValueError, ZeroDivisionError):
+            return math.inf
+    return max(remainders)
 
 
 def _float_sums(factors: Factors, top: int) -> Estimate:
@@ -134,6 +163,7 @@ def _float_sums(factors: Factors, top: int) -> Estimate:
     blur = 16 * EPS + np.nan_to_num(blur, nan=0.0, posinf=1e300)
     sums, errors, shifts = np.zeros(top + 1), np.zeros(top + 1), np.zeros(top + 1, dtype=np.int64)
     for degree in range(top + 1):
+        beat()
         terms = rounded.terms(degree)
         if (present := terms.mantissa != 0).any():
             shifts[degree] = terms.exponent[present].max()
@@ -149,6 +179,7 @@ def _ball_sums(factors: Factors, request: Request, extrapolate: bool) -> list[Es
     """Give the plain sums and, on request, their Richardson limits."""
     plain, limits = [], []
     for degree in range(request.max_degree + 1):
+        beat()
         partial = np.cumsum(factors.terms(degree))
         plain.append(partial[-1])
         if extrapolate:

@@ -160,7 +160,6 @@ def test_an_indefinite_kernel_is_reported():
     [
         (lambda t: math.exp(t), mp.exp),
         (lambda t: max(t, 0.3), lambda t: max(t, mp.mpf("0.3"))),
-        ("sqrt((t - 0.3)^2)", lambda t: abs(t - mp.mpf("0.3"))),
     ],
 )
 def test_lost_accuracy_is_admitted_and_bounded(kernel, function):

@@ -47,7 +47,8 @@ def test_symbolic_dimension(kernel):
 def test_formula_and_taylor_coefficients(activation):
     kernel = ntk(Architecture(2, activation, bias_std=0.5))
     assert float(kernel_formula(kernel).subs("t", 0.3)) == pytest.approx(kernel(0.3), rel=1e-13)
-    coefficients = [float(c) for c in taylor_coefficients(kernel, max_order=3)]
+    # SymPy's own evaluation takes a minute on these deeply nested expressions.
+    coefficients = sympy.lambdify([], taylor_coefficients(kernel, max_order=3), "math", cse=True)()
     assert np.polyval(coefficients[::-1], 0.01) == pytest.approx(kernel(0.01), abs=1e-8)
 
 
