@@ -1,14 +1,15 @@
 """Activations σ, each with its Gaussian averages for u, v of equal variance."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from spectral.arithmetic import Arithmetic, precision
-from spectral.conversion import describe, function_of
+from spectral.conversion import FunctionLike, describe, function_of
 from spectral.cosine import Cosine
 from spectral.errors import InputError, unknown
 from spectral.formula import Formula
@@ -16,6 +17,9 @@ from spectral.hermite import REACH, hermite_energies
 from spectral.kinks import find_kinks, require_finite
 from spectral.parser import parse_call
 from spectral.support import ABSENT, ODD, Support, support_of
+
+ActivationLike: TypeAlias = FunctionLike
+"""A name such as "relu" or "leaky_relu(0.1)"; or text, a SymPy expression or a function in x."""
 
 
 class Dual(NamedTuple):
@@ -159,9 +163,15 @@ _NAMED = {
 }
 
 
-@lru_cache(maxsize=128)
-def read_activation(source: Any) -> Activation:
+def read_activation(source: ActivationLike) -> Activation:
     """Read a name, "leaky_relu(0.1)", a formula in x, a SymPy expression or a function."""
+    if not isinstance(source, Hashable):
+        raise InputError(f"An activation is a name, a formula or a function, not {source!r}.")
+    return _read_activation(source)
+
+
+@lru_cache(maxsize=128)
+def _read_activation(source: ActivationLike) -> Activation:
     if isinstance(source, str):
         source = source.strip().lower()
         if source in _NAMED:

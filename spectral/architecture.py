@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from spectral import limits
-from spectral.activations import Activation, read_activation
+from spectral.activations import Activation, ActivationLike, read_activation
 from spectral.conversion import describe
 from spectral.errors import InputError
 
@@ -17,10 +17,23 @@ class Architecture:
 
     h_1 = s_w W_1 x + s_b b_1,   h_l = s_w W_l σ(h_(l-1))/√m + s_b b_l,
     f = s_w a·σ(h_L)/√m + s_b b_out,   with s_w = weight_std and s_b = bias_std.
+
+    Every weight and bias starts as a standard normal number, and m is the width.
+
+    Args:
+        depth: The number of hidden layers, L.
+        activation: σ, which is "relu", "leaky_relu(slope)", "abs", "erf", "gelu", "sin" or "tanh",
+            or a smooth function of x as text, a SymPy expression or a Python function.
+        weight_std: The factor on every weight.
+        bias_std: The factor on every bias. With 0 the network has no biases.
+        train_readout: Whether the last layer, a and b_out, trains too.
+
+    >>> print(Architecture(depth=2, activation="erf", bias_std=0.1))
+    depth 2, erf, bias_std 0.1
     """
 
     depth: int = 4
-    activation: Any = "relu"
+    activation: ActivationLike = "relu"
     weight_std: float = 1.0
     bias_std: float = 0.0
     train_readout: bool = False
@@ -45,7 +58,8 @@ class Architecture:
     @property
     def trained_layers(self) -> tuple[int, ...]:
         """The layers that train, counted from 1. The readout is layer depth + 1."""
-        return tuple(range(1, self.depth + 1 + self.train_readout))
+        last = self.depth + 1 if self.train_readout else self.depth
+        return tuple(range(1, last + 1))
 
     def settings(self) -> dict[str, Any]:
         """Give the fields as plain data."""
@@ -53,6 +67,10 @@ class Architecture:
 
     def __str__(self) -> str:
         parts = [f"depth {self.depth}", describe(self.activation)]
-        parts += [f"weight_std {self.weight_std:g}"] * (self.weight_std != 1)
-        parts += [f"bias_std {self.bias_std:g}"] * (self.bias_std != 0)
-        return ", ".join(parts + ["trained readout"] * self.train_readout)
+        if self.weight_std != 1:
+            parts.append(f"weight_std {self.weight_std:g}")
+        if self.bias_std != 0:
+            parts.append(f"bias_std {self.bias_std:g}")
+        if self.train_readout:
+            parts.append("trained readout")
+        return ", ".join(parts)

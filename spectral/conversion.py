@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,18 @@ from spectral.arithmetic import FLOATS
 from spectral.errors import InputError
 from spectral.formula import PI, Formula, apply, as_node, variable
 from spectral.parser import parse
+
+
+class SympyExpression(Protocol):
+    """A SymPy expression, described without importing SymPy."""
+
+    @property
+    def free_symbols(self) -> set[Any]:
+        """The symbols that the expression depends on."""
+
+
+FunctionLike: TypeAlias = str | SympyExpression | Callable[[Any], Any]
+"""A function of one variable, as text, as a SymPy expression or as a Python function."""
 
 
 def to_formula(source: Any) -> Formula:
@@ -23,12 +35,12 @@ def to_formula(source: Any) -> Formula:
         raise InputError(f"This is not a formula: {error}") from None
 
 
-def is_sympy(source: Any) -> bool:
+def is_sympy(source: object) -> bool:
     """Recognise a SymPy object without importing SymPy."""
     return hasattr(source, "free_symbols")
 
 
-def function_of(name: str, source: Any) -> Formula | None:
+def function_of(name: str, source: FunctionLike) -> Formula | None:
     """Read a function of one variable. Give None for a callable that has no formula."""
     if callable(source) and not is_sympy(source):
         return _trace(source, name)
@@ -38,12 +50,13 @@ def function_of(name: str, source: Any) -> Formula | None:
     return formula
 
 
-def describe(source: Any) -> str:
+def describe(source: object) -> str:
     """Name a user's function in tables and reports."""
     return str(getattr(source, "__name__", source))
 
 
 def _trace(function: Callable[[Any], Any], name: str) -> Formula | None:
+    """Record the function's formula, and keep it only if it gives the function's values."""
     try:
         formula = to_formula(function(variable(name)))
         probes = np.linspace(-0.97, 0.99, 9)

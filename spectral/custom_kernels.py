@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from flint import arb
@@ -11,12 +11,13 @@ from flint import arb
 from spectral import limits
 from spectral.activations import LeakyRelu
 from spectral.architecture import Architecture
-from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Floats, as_typed
-from spectral.conversion import describe, function_of
+from spectral.arithmetic import FLOATS, Arithmetic, Floats, as_typed
+from spectral.conversion import FunctionLike, describe, function_of
 from spectral.cosine import Cosine
 from spectral.enclosures import is_root
 from spectral.errors import InputError, unknown
 from spectral.formula import Formula, apply, variable
+from spectral.hints import SolverHints
 from spectral.kernels import Kernel
 from spectral.kinks import find_kinks, float_values, require_finite, without_idle_kinks
 from spectral.narrow_features import PLAIN_DEGREE, is_nonlinear, split_points
@@ -24,17 +25,25 @@ from spectral.parser import parse, parse_call
 from spectral.spikes import spike_splits
 from spectral.support import support_of
 
+KernelLike: TypeAlias = Kernel | FunctionLike
+"""A `Kernel`; a name such as "laplace(0.5)"; or text, a SymPy expression or a function in t."""
+
 _T = variable("t")
+_NODES_PER_LAYER = 16
+"""A formula of this many operations costs about as much as one layer of a network."""
 
 
 class _Expression(Kernel):
     """A formula in t that is known to be finite on [-1, 1]."""
 
     def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
-        self.formula, self.name, self.definite = formula, name, definite
+        self.formula, self.name = formula, name
         self.support = support_of(formula)
-        self.cost = 1 + len(formula.nodes) // 16
-        self.entire = not any(map(_has_singularities, formula.nodes))
+        self.hints = SolverHints(
+            definite=definite,
+            entire=not any(map(_has_singularities, formula.nodes)),
+            cost=1 + len(formula.nodes) // _NODES_PER_LAYER,
+        )
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         if ops is FLOATS:
@@ -74,7 +83,7 @@ class FormulaKernel(_Expression):
 class SampledKernel(Kernel):
     """A function that can only be called on floats."""
 
-    sampled = True
+    hints = SolverHints(sampled=True)
 
     def __init__(self, function: Callable[[float], float]) -> None:
         self.function, self.name = np.vectorize(function, otypes=[float]), describe(function)
@@ -88,9 +97,7 @@ class SampledKernel(Kernel):
 
 
 class _Laplace(Kernel):
-    definite = True
-    branch_offset = 0.0
-    decay_excess = 0
+    hints = SolverHints(definite=True, branch_offset=0.0, decay_excess=0)
 
     def __init__(self, scale: float) -> None:
         self.scale, self.name = as_typed(scale), f"laplace({scale:g})"
@@ -104,22 +111,47 @@ class _Laplace(Kernel):
 
     @cached_property
     def _splits(self) -> list[arb]:
-        return spike_splits(lambda balls: self.evaluate(Cosine.of(balls), BALLS))
+        return spike_splits(self.on_balls)
 
 
 def laplace_kernel(scale: float = 1.0) -> Kernel:
-    """Build exp(-‖x - x'‖/scale)."""
+    """Build the Laplace kernel exp(-‖x - x'‖/scale).
+
+    Args:
+        scale: The distance at which the kernel has fallen to 1/e.
+
+    Returns:
+        The kernel, as a function of the cosine.
+    """
     return _Laplace(limits.require_positive("scale", scale))
 
 
 def gaussian_kernel(scale: float = 1.0) -> Kernel:
-    """Build exp(-‖x - x'‖²/scale)."""
+    """Build the Gaussian kernel exp(-‖x - x'‖²/scale).
+
+    Args:
+        scale: The squared distance at which the kernel has fallen to 1/e.
+
+    Returns:
+        The kernel, as a function of the cosine.
+    """
     scale = limits.require_positive("scale", scale)
     return FormulaKernel(apply("exp", (2 * _T - 2) / scale), f"gaussian({scale:g})", definite=True)
 
 
 def polynomial_kernel(degree: int = 2, offset: float = 1.0) -> Kernel:
-    """Build (offset + t)^degree."""
+    """Build the polynomial kernel (offset + t)^degree.
+
+    Args:
+        degree: The power. Eigenvalues of higher degrees are exactly 0.
+        offset: A number that is 0 or more.
+
+    Returns:
+        The kernel, as a function of the cosine t.
+
+    >>> float(polynomial_kernel(3, offset=1)(1.0))
+    8.0
+    """
     degree = limits.require_integer("degree", degree, 0, limits.EXPONENT)
     offset = limits.require_positive("offset", offset, or_zero=True)
     base = _T + offset if offset else _T
@@ -128,9 +160,7 @@ def polynomial_kernel(degree: int = 2, offset: float = 1.0) -> Kernel:
 
 class _TwoLayer(Kernel):
     name = "two_layer"
-    definite = True
-    branch_offset = 5 / 3
-    decay_excess = 0
+    hints = SolverHints(definite=True, branch_offset=5 / 3, decay_excess=0)
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         both_active = LeakyRelu(Fraction(0)).dual(cosine.with_bias(3, 5), 1, ops).slope
@@ -142,12 +172,22 @@ def two_layer_kernel() -> Kernel:
 
     Its inputs are x = (√3·u/2, 1/2), so `dim` is that of u. With t = ⟨x, x'⟩ = (3s + 1)/4,
     the kernel is t·(π - arccos((1 + t)/2))/2π.
+
+    Returns:
+        The kernel, as a function of s.
     """
     return _TwoLayer()
 
 
 def arc_cosine_kernel(order: int = 1) -> Kernel:
-    """Build κ0 = 1 - θ/π or κ1 = (sin θ + (π - θ) cos θ)/π, where t = cos θ."""
+    """Build κ0 = 1 - θ/π or κ1 = (sin θ + (π - θ) cos θ)/π, where t = cos θ.
+
+    Args:
+        order: 0 for κ0, the kernel of a step, or 1 for κ1, the kernel of a ramp.
+
+    Returns:
+        The kernel, which is 1 at t = 1.
+    """
     order = limits.require_integer("order", order, 0, 1)
     text = ("1 - acos(t)/pi", "(sqrt(1 - t^2) + (pi - acos(t))*t)/pi")[order]
     return FormulaKernel(parse(text), f"arc_cosine({order})", definite=True)
@@ -162,8 +202,16 @@ _NAMED: dict[str, Callable[..., Kernel]] = {
 }
 
 
-def as_kernel(source: Any) -> Kernel:
+def as_kernel(source: KernelLike) -> Kernel:
     """Read a formula in t, a name such as "laplace(0.5)", a SymPy expression or a function.
+
+    Args:
+        source: The kernel in any of these forms. A function written with arithmetic and NumPy
+            is traced to a formula. Any other can only be sampled in float64, so its small
+            eigenvalues are lost and a narrow feature of it can be missed.
+
+    Returns:
+        The kernel. A `Kernel` is returned as it is.
 
     >>> float(as_kernel("(1 + t)^2")(0.5))
     2.25
@@ -179,4 +227,7 @@ def as_kernel(source: Any) -> Kernel:
     if isinstance(source, str) and source.isidentifier() and len(source) > 2:
         raise unknown("kernel", source, [*_NAMED, "a formula in t"])
     formula = function_of("t", source)
-    return SampledKernel(source) if formula is None else FormulaKernel(formula, describe(source))
+    if formula is not None:
+        return FormulaKernel(formula, describe(source))
+    assert callable(source)  # Anything else has a formula, or was refused.
+    return SampledKernel(source)

@@ -16,7 +16,7 @@ from spectral.data import Dataset
 from spectral.kernels import TILE, Kernel
 from spectral.sphere import Array, onto_sphere
 from spectral.tables import Table, Tabular
-from spectral.wide import decimal_context
+from spectral.unbounded_floats import decimal_context
 
 _ROWS = 512
 _DENSE = 3000
@@ -128,7 +128,12 @@ def gram_spectrum(
         found = eigsh(operator, count, which="LA", v0=start, return_eigenvectors=vectors)
     values, basis = found if vectors else (found, None)
     order = np.argsort(-values, kind="stable")[:count]
-    error = (math.sqrt(size) + 4 * kernel.cost) * np.finfo(float).eps * np.abs(values).max() / size
+    error = (
+        (math.sqrt(size) + 4 * kernel.hints.cost)
+        * np.finfo(float).eps
+        * np.abs(values).max()
+        / size
+    )
     values = values[order] / size
     values[np.abs(values) <= 4 * error] = 0
     return GramSpectrum(

@@ -76,6 +76,16 @@ def spectrum_grid(
 ) -> Table:
     """Tabulate the NTK's eigenvalues over dimensions and depths, or split by layer.
 
+    Args:
+        architecture: The network.
+        dims: The ambient dimensions.
+        max_degree: The highest harmonic degree.
+        depths: Depths to use in place of the architecture's own.
+        by_layer: Whether to give each trained layer's part of the kernel its own rows.
+
+    Returns:
+        One table. If it holds several spectra, its first columns say which a row belongs to.
+
     >>> spectrum_grid(Architecture(), depths=[2, 3], dims=[5], max_degree=1)["depth"].tolist()
     [2, 2, 3, 3]
     """

@@ -22,9 +22,19 @@ REACH = 13.0
 """Past this many standard deviations, no Hermite coefficient changes in float64."""
 
 _PROBES = 2.5 * np.sin(np.arange(1.0, 41))
+"""Irregular places, in standard deviations, at which the series must give σ back."""
+_PROBE_TOLERANCE = 1e-8
+_SETTLED_TAIL = 1e-17
+"""The share of E σ'² that the last quarter of a settled series may hold."""
 _STEPS_IN_A_PIECE = 4
-_MOST_FLOAT_TERMS = 2**16
+_FEWEST_TERMS, _MOST_FLOAT_TERMS = 32, 2**16
 _MOST_BALL_ENTRIES = 6_000_000
+_FLOAT_SERIES_BITS = 60
+"""The accuracy of a series that has settled in float64."""
+_SERIES_GUARD_BITS = 100
+"""The bits of a Taylor series that only absorb rounding, and so call for no more terms."""
+_ROUNDING_BITS = 12
+"""The bits that the sum for one coefficient may lose."""
 
 
 class TooManyTerms(InputError):
@@ -38,33 +48,53 @@ def hermite_energies(formula: Formula, variance: Any, ops: Arithmetic) -> list[A
     in_floats = _float_energies(formula, float(variance))
     if isinstance(ops, Floats):
         return list(in_floats)
+    return _ball_energies(formula, variance, in_floats, for_series=isinstance(ops, Series))
+
+
+def _ball_size(formula: Formula, float_terms: int, *, for_series: bool) -> tuple[int, int, float]:
+    """Choose the terms, the nodes on each side and their reach, for the current precision."""
     # With a pole off the axis, a_n falls as exp(-c√n), so the terms grow as the bits squared.
-    # A Taylor series needs its own orders, and the ones that a shift of centre brings down.
-    if isinstance(ops, Series):
-        needed = max(len(in_floats) * ((ctx.prec - 100) / 60) ** 2, 1.5 * ctx.cap)
-    else:
-        needed = len(in_floats) * (ctx.prec / 60) ** 2
-    terms = 2 ** math.ceil(math.log2(min(needed, 2 * max(support_of(formula)) + 4)))
+    bits = ctx.prec - _SERIES_GUARD_BITS if for_series else ctx.prec
+    needed = float_terms * (bits / _FLOAT_SERIES_BITS) ** 2
+    if for_series:
+        # A Taylor series needs its own orders, and the ones that a shift of centre brings down.
+        needed = max(needed, 1.5 * ctx.cap)
+    enough_for_a_polynomial = 2 * max(support_of(formula)) + 4
+    terms = _power_of_two(min(needed, enough_for_a_polynomial))
+    # The weighted polynomials fall as exp(-z²/4), so here they are below the precision.
     reach = 2 * math.sqrt(ctx.prec * math.log(2)) + 1
     # The step resolves He_n's oscillation, and σ's strip of analyticity as the floats found it.
-    frequency = math.sqrt(terms) + reach / 2 + math.sqrt(len(in_floats)) * ctx.prec / 45
-    half_count = 2 ** math.ceil(math.log2(reach * frequency / (2 * math.pi)))
+    frequency = math.sqrt(terms) + reach / 2 + math.sqrt(float_terms) * ctx.prec / 45
+    half_count = _power_of_two(reach * frequency / (2 * math.pi))
     if terms * half_count > _MOST_BALL_ENTRIES:
         raise TooManyTerms("The activation's Hermite series is too long at this precision.")
+    return terms, half_count, reach
+
+
+def _power_of_two(size: float) -> int:
+    """Round up, so that the layers of a network share one cached rule."""
+    return int(2 ** math.ceil(math.log2(size)))
+
+
+def _ball_energies(
+    formula: Formula, variance: arb, in_floats: Array, *, for_series: bool
+) -> list[arb]:
+    """Give the energies as balls, whose radii allow for rounding and for the terms left out."""
+    terms, half_count, reach = _ball_size(formula, len(in_floats), for_series=for_series)
     nodes, even_rows, odd_rows = _ball_rule(terms, half_count, reach, ctx.prec)
     scaled = nodes * BALLS.call("sqrt", variance)
     right, left = (formula.evaluate({"x": side}, BALLS) for side in (scaled, -scaled))
     even = (even_rows * arb_mat(len(nodes), 1, list(right + left))).entries()
     odd = (odd_rows * arb_mat(len(nodes), 1, list(right - left))).entries()
-    zeros = support_of(formula).zeros(terms - 1)
-    coefficients = (a for pair in zip(even, odd, strict=True) for a in pair)
-    blur = arb(0, math.sqrt(in_floats.sum())) * arb(2) ** (12 - ctx.prec)
-    blurred = (arb(0) if zero else a + blur for a, zero in zip(coefficients, zeros, strict=True))
-    energies = [a * a for a in blurred]
-    last = max(n for n in range(terms) if not zeros[n])
-    energies[last] += arb(0, 1) * sum(
-        energies[-terms // 8 :]
-    )  # This stands for the terms left out.
+    coefficients = [a for pair in zip(even, odd, strict=True) for a in pair]
+    rounding = arb(0, math.sqrt(in_floats.sum())) * arb(2) ** (_ROUNDING_BITS - ctx.prec)
+    present = np.flatnonzero(~support_of(formula).zeros(terms - 1))
+    energies = [arb(0)] * terms
+    for n in present:
+        coefficient = coefficients[n] + rounding
+        energies[n] = coefficient * coefficient
+    # The terms left out are taken to be no larger than the last eighth of those kept.
+    energies[present[-1]] += arb(0, 1) * sum(energies[-terms // 8 :])
     return energies
 
 
@@ -72,8 +102,8 @@ def _polynomials(nodes: Array, scale: Array, ops: Arithmetic) -> Iterator[Array]
     """Yield scale·He_n/√n! for n = 0, 1, ..."""
     previous, current, root = scale * 0, scale, ops.number(Fraction(0))
     for n in count(1):
-        yield current
         beat()
+        yield current
         lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
         # FLINT would divide a wide ball at low precision, so multiply instead.
         previous, current = current, (nodes * current - previous * lower) * (1 / root)
@@ -88,6 +118,7 @@ def _rule(half_count: int, step: Any, ops: Arithmetic) -> tuple[Array, Iterator[
 
 @lru_cache(maxsize=4)
 def _ball_rule(terms: int, half_count: int, reach: float, bits: int) -> tuple[Array, Any, Any]:
+    """Give the nodes, and the matrices of the even and odd rows. `bits` only keys the cache."""
     nodes, rows = _rule(half_count, arb(reach) / half_count, BALLS)
     table = [[entry.mid() for entry in row] for row in islice(rows, terms)]
     return nodes, arb_mat(table[::2]), arb_mat(table[1::2])
@@ -112,7 +143,8 @@ def _longest_step(formula: Formula, deviation: float) -> float:
 
 @lru_cache(maxsize=4096)
 def _float_energies(formula: Formula, variance: float) -> Array:
-    terms = 32
+    """Double the terms until the series has settled. The step is 1/(√terms + 2)."""
+    terms = _FEWEST_TERMS
     longest_step = _longest_step(formula, math.sqrt(variance))
     while math.sqrt(terms) + 2 < 1 / longest_step and terms <= _MOST_FLOAT_TERMS:
         terms *= 2
@@ -127,8 +159,8 @@ def _float_energies(formula: Formula, variance: float) -> Array:
         # A small tail is not enough: a fast oscillation shows only in much later terms.
         at_probes = series @ list(islice(_polynomials(_PROBES, _PROBES**0, FLOATS), terms))
         misses = at_probes - formula.evaluate({"x": _PROBES * math.sqrt(variance)}, FLOATS)
-        settled = slopes[-terms // 4 :].sum() <= 1e-17 * slopes.sum()
-        if settled and np.abs(misses).max() <= 1e-8 * np.linalg.norm(series):
+        settled = slopes[-terms // 4 :].sum() <= _SETTLED_TAIL * slopes.sum()
+        if settled and np.abs(misses).max() <= _PROBE_TOLERANCE * np.linalg.norm(series):
             return series**2
         terms *= 2
     raise TooManyTerms(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from fractions import Fraction
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -11,42 +12,46 @@ import numpy as np
 from flint import arb, arb_series
 from numpy.typing import ArrayLike
 
-from spectral.arithmetic import FLOATS, Arithmetic, Series, as_typed
+from spectral.arithmetic import BALLS, FLOATS, Arithmetic, Series, as_typed
 from spectral.cosine import Cosine
 from spectral.errors import InputError
+from spectral.hints import SolverHints
 from spectral.sphere import Array
 from spectral.support import CONSTANT, Support, is_polynomial
 
 TILE = 2**15
 """A kernel is evaluated on this many floats at a time, so that temporaries stay in cache."""
+_COSINE_SLACK = 1e-6
+"""A product of two unit vectors may pass 1 by this much, as it does in float32."""
 
 
 class Kernel(ABC):
     """A function of the cosine. Call it on arrays; add, multiply or scale it.
 
-    The attributes tell `spectrum` what is known, and so which method is safe.
+    Build one with `ntk`, `nngp` or `as_kernel`.
+
+    Attributes:
+        name: How tables and reports call the kernel.
+        support: The degrees of its even and odd parts, from which its exact zeros follow.
+        hints: What else is known of it, and so which methods `spectrum` may use.
+
+    >>> from spectral import as_kernel
+    >>> (2 * as_kernel("t^2") + 1)([0.0, 0.5]).tolist()
+    [1.0, 1.5]
     """
 
     name: str
     support = Support()
-    definite = False
-    """Every Taylor coefficient is known to be >= 0."""
-    branch_offset: float | None = None
-    """Set to b if the only nearby singularities are square-root cuts from t = 1 and -1 - 2b."""
-    decay_excess: int | None = None
-    """Set to e if the eigenvalues are known to fall as degree^-(dim + e)."""
-    sampled = False
-    """The kernel can only be called on floats."""
-    numerical = False
-    """The kernel rests on a Hermite series, which is costly at high precision."""
-    entire = True
-    """No complex singularity is known that would slow its Taylor series."""
-    cost = 1
-    """The work of one evaluation, in layers."""
+    hints = SolverHints()
 
     @abstractmethod
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         """Compute the kernel in any arithmetic."""
+
+    def on_balls(self, cosines: Array) -> Array:
+        """Evaluate on an array of balls, at the current precision."""
+        # Adding zeros turns the one number of a constant kernel into an array.
+        return np.asarray(0 * cosines + self.evaluate(Cosine.of(cosines), BALLS))
 
     def kinks(self) -> list[arb]:
         """Locate the kinks inside (-1, 1), to the current precision."""
@@ -68,8 +73,16 @@ class Kernel(ABC):
         return [arb(0) if zero else c for c, zero in zip(coefficients, zeros, strict=True)]
 
     def __call__(self, cosines: ArrayLike) -> Array:
+        """Evaluate in float64.
+
+        Args:
+            cosines: A number or an array of any shape, with values in [-1, 1].
+
+        Returns:
+            The kernel's values, in the same shape.
+        """
         values = np.asarray(cosines, dtype=float)
-        if not np.all(np.abs(values) <= 1 + 1e-6):
+        if not np.all(np.abs(values) <= 1 + _COSINE_SLACK):
             raise InputError("Cosines must lie in [-1, 1]. Put the points on the sphere first.")
         flat, result = values.ravel(), np.empty(values.size)
         for start in range(0, values.size, TILE):
@@ -105,12 +118,12 @@ class Constant(Kernel):
 
     support = CONSTANT
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: float | Fraction) -> None:
         if not isinstance(value, Real) or not np.isfinite(float(value)):
             raise InputError(f"A kernel combines with a kernel or a finite number, not {value!r}.")
         self.value = as_typed(value)
         self.name = f"{float(value):g}"
-        self.definite = self.value >= 0
+        self.hints = SolverHints(definite=self.value >= 0)
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         return ops.number(self.value)
@@ -124,13 +137,16 @@ class Combination(Kernel):
         self.parts, self.symbol = (left, right), symbol
         self.name = f"({left} {symbol} {right})"
         self.support = (left.support.plus if symbol == "+" else left.support.times)(right.support)
-        self.definite = left.definite and right.definite
-        self.sampled = left.sampled or right.sampled
-        self.numerical = left.numerical or right.numerical
-        self.entire = left.entire and right.entire
-        self.cost = left.cost + right.cost
-        offsets = {part.branch_offset for part in self.parts if not is_polynomial(part.support)}
-        self.branch_offset = offsets.pop() if len(offsets) == 1 else None
+        # A polynomial has no branch cut, so it leaves the other part's cuts as they are.
+        offsets = {p.hints.branch_offset for p in self.parts if not is_polynomial(p.support)}
+        self.hints = SolverHints(
+            definite=left.hints.definite and right.hints.definite,
+            branch_offset=offsets.pop() if len(offsets) == 1 else None,
+            entire=left.hints.entire and right.hints.entire,
+            sampled=left.hints.sampled or right.hints.sampled,
+            numerical=left.hints.numerical or right.hints.numerical,
+            cost=left.hints.cost + right.hints.cost,
+        )
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         left, right = (part.evaluate(cosine, ops) for part in self.parts)

@@ -1,6 +1,7 @@
 """The kernels of an infinitely wide network."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +11,16 @@ from flint import arb
 from spectral import limits
 from spectral.activations import LeakyRelu, Smooth
 from spectral.architecture import INITS, Architecture
-from spectral.arithmetic import BALLS, Arithmetic, as_typed
+from spectral.arithmetic import Arithmetic, as_typed
 from spectral.cosine import Cosine
 from spectral.errors import InputError, require_choice, require_type
 from spectral.heartbeat import beat
+from spectral.hints import SolverHints
 from spectral.kernels import Kernel
 from spectral.spikes import spike_splits
 from spectral.support import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
 
+_LARGEST_TRACE = 1e280
 _LAYERS_BETWEEN_ROUNDINGS = 16
 """A ball's radius grows by a few bits in each layer, though its true error does not."""
 
@@ -28,18 +31,12 @@ class NetworkKernel(Kernel):
     Σ_l is the covariance of layer l's pre-activations, so the readout's term is the NNGP.
     """
 
-    definite = True
-
     def __init__(self, architecture: Architecture, layers: Iterable[int], name: str) -> None:
         self.architecture, self.layers, self.name = architecture, frozenset(layers), name
-        self.cost = architecture.depth
-        self.numerical = isinstance(architecture.nonlinearity, Smooth)
         self.support = self._find_support()
-        if isinstance(architecture.nonlinearity, LeakyRelu) and not is_polynomial(self.support):
-            self.branch_offset = (architecture.bias_std / architecture.weight_std) ** 2
-            self.decay_excess = 2 if self.layers == {architecture.depth + 1} else 0
+        self.hints = self._find_hints()
         with np.errstate(all="ignore"):
-            if not 1e-280 < self.trace < 1e280:
+            if not 1 / _LARGEST_TRACE < self.trace < _LARGEST_TRACE:
                 raise InputError(
                     f"The kernel of this network ({architecture}) leaves float64's range. "
                     "Bring weight_std nearer to the value that keeps the variance steady."
@@ -54,7 +51,9 @@ class NetworkKernel(Kernel):
         total = 0
         for layer in range(1, self.architecture.depth + 1):
             dual = activation.dual(cosine, variance, ops)
-            total = (total + covariance if layer in self.layers else total) * dual.slope * weight
+            if layer in self.layers:
+                total = total + covariance
+            total = total * dual.slope * weight
             variance = activation.mean_square(variance, ops) * weight + bias
             covariance = dual.cross * weight + bias
             cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
@@ -69,15 +68,28 @@ class NetworkKernel(Kernel):
 
     @cached_property
     def _splits(self) -> list[arb]:
-        if self.numerical:
+        if self.hints.numerical:
             return spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
-        return spike_splits(lambda balls: self.evaluate(Cosine.of(balls), BALLS))
+        return spike_splits(self.on_balls)
+
+    def _find_hints(self) -> SolverHints:
+        network = self.architecture
+        hints = SolverHints(
+            definite=True, numerical=isinstance(network.nonlinearity, Smooth), cost=network.depth
+        )
+        if not isinstance(network.nonlinearity, LeakyRelu) or is_polynomial(self.support):
+            return hints
+        # The NNGP holds no derivative of the kink, so it is smoother than the NTK.
+        is_nngp = self.layers == {network.depth + 1}
+        offset = (network.bias_std / network.weight_std) ** 2
+        return replace(hints, branch_offset=offset, decay_excess=2 if is_nngp else 0)
 
     def _find_support(self) -> Support:
         """Run the recursion of `evaluate` on degrees instead of numbers."""
         even, odd = self.architecture.nonlinearity.support
 
         def compose(outer: Support, inner: Support) -> Support:
+            """Give the support of outer(inner(t)), one parity of `outer` at a time."""
             result = ZERO
             for top, parity in zip(outer, (EVEN, ODD), strict=True):
                 if top > limits.POLYNOMIAL_DEGREE:
@@ -102,6 +114,13 @@ class NetworkKernel(Kernel):
 def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> Kernel:
     """Build the neural tangent kernel Φ, or the part that the chosen layers contribute.
 
+    Args:
+        architecture: The network, at infinite width.
+        layers: The layers whose gradients count, numbered from 1. The default is all that train.
+
+    Returns:
+        The kernel, as a function of the cosine between two inputs.
+
     >>> float(ntk(Architecture(depth=4))(1.0))
     0.25
     """
@@ -122,7 +141,17 @@ def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> K
 
 
 def nngp(architecture: Architecture) -> Kernel:
-    """Build the covariance of the network's output under independent weights."""
+    """Build the NNGP kernel: the covariance of the network's output under independent weights.
+
+    Args:
+        architecture: The network, at infinite width.
+
+    Returns:
+        The kernel, as a function of the cosine between two inputs.
+
+    >>> float(nngp(Architecture(depth=1))(1.0))
+    0.5
+    """
     require_type("architecture", architecture, Architecture)
     return NetworkKernel(architecture, [architecture.depth + 1], f"NNGP ({architecture})")
 
@@ -132,6 +161,13 @@ def initial_kernel(architecture: Architecture, init: str) -> Kernel:
 
     Under "symmetric" the two halves of the last hidden layer send opposite gradients down,
     so the layers below it contribute nothing.
+
+    Args:
+        architecture: The network, at infinite width.
+        init: "symmetric", "mirrored" or "gaussian".
+
+    Returns:
+        The part of the NTK that comes from the layers which have a gradient.
     """
     require_choice("init", init, INITS)
     if init == "symmetric" and architecture.depth > 1:

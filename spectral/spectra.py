@@ -6,14 +6,13 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from flint import arb
 from numpy.typing import ArrayLike
 
 from spectral import limits
-from spectral.custom_kernels import as_kernel
+from spectral.custom_kernels import KernelLike, as_kernel
 from spectral.errors import AccuracyWarning, InputError
 from spectral.heartbeat import heartbeat
 from spectral.kernels import Kernel
@@ -22,7 +21,10 @@ from spectral.methods.estimate import EPS, LOOK_AHEAD, Estimate, Request
 from spectral.spectrum_table import spectrum_table
 from spectral.sphere import Array, gegenbauer_sum, multiplicities
 from spectral.tables import Table, Tabular
-from spectral.wide import Wide, split_ball
+from spectral.unbounded_floats import UnboundedFloats, split_ball
+
+_WORST_SHOWN_ERROR = 0.1
+"""A value with a larger relative error has no correct digit."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +33,14 @@ class Spectrum(Tabular):
 
     A value with no correct digit is NaN. `estimate` runs two degrees further, so that sorted
     positions can allow for what lies beyond the table.
+
+    Attributes:
+        kernel: The kernel h.
+        dim: The ambient dimension. Points lie on S^(dim-1).
+        max_degree: The highest degree.
+        digits: The correct digits that were asked for, or None for 12 in float64.
+        method: The methods that gave the values.
+        estimate: The values and their errors, as the methods returned them.
     """
 
     kernel: Kernel
@@ -41,7 +51,7 @@ class Spectrum(Tabular):
     estimate: Estimate
 
     @property
-    def values(self) -> Wide:
+    def values(self) -> UnboundedFloats:
         """The eigenvalues, with no limit on their range."""
         return self.estimate.values[: self.max_degree + 1]
 
@@ -84,7 +94,7 @@ class Spectrum(Tabular):
     @cached_property
     def traces(self) -> Array:
         """β_k·N_k, the coefficient of P_k in the kernel. These add up to h(1)."""
-        return (self.values * Wide.of_balls(map(arb, self.multiplicities))).floats()
+        return (self.values * UnboundedFloats.of_balls(map(arb, self.multiplicities))).floats()
 
     @property
     def indefinite(self) -> bool:
@@ -94,8 +104,12 @@ class Spectrum(Tabular):
     @property
     def inaccurate_degrees(self) -> list[int]:
         """The degrees that have fewer correct digits than were asked for."""
-        short = Request(self.kernel, self.dim, self.max_degree, self.digits).short(self.estimate)
+        short = self._request.short(self.estimate)
         return [degree for degree in short.tolist() if degree <= self.max_degree]
+
+    @property
+    def _request(self) -> Request:
+        return Request(self.kernel, self.dim, self.max_degree, self.digits)
 
     def remarks(self) -> list[str]:
         """State what a reader of the numbers must know."""
@@ -112,16 +126,38 @@ class Spectrum(Tabular):
         return remarks
 
     def truncated_kernel(self, cosines: ArrayLike) -> Array:
-        """Evaluate Σ_(k <= max_degree) β_k N_k P_k(t)."""
+        """Evaluate the expansion Σ β_k N_k P_k(t), cut off after max_degree.
+
+        Args:
+            cosines: The values of t.
+
+        Returns:
+            The sum, in the shape of the cosines.
+        """
         return gegenbauer_sum(self.traces, cosines, dim=self.dim)
 
     def table(self, *, coefficients: bool = False, measure: str = "probability") -> Table:
-        """Lay out the values. `measure="surface"` multiplies them by the sphere's area."""
-        return spectrum_table(self, coefficients=coefficients, measure=measure)
+        """Lay out the values, with only their correct digits.
+
+        Args:
+            coefficients: Whether to add the coefficients of the Gegenbauer expansion.
+            measure: "probability", or "surface" to multiply the values by the sphere's area.
+
+        Returns:
+            A table with one row for each degree.
+        """
+        return spectrum_table(
+            self._request,
+            self.estimate,
+            method=self.method,
+            remarks=self.remarks(),
+            coefficients=coefficients,
+            measure=measure,
+        )
 
 
 def spectrum(
-    kernel: Any,
+    kernel: KernelLike,
     *,
     dim: int,
     max_degree: int,
@@ -130,6 +166,19 @@ def spectrum(
     progress: bool = True,
 ) -> Spectrum:
     """Compute a kernel's eigenvalues on S^(dim-1), each to 12 digits or to `digits`.
+
+    Args:
+        kernel: A `Kernel`, a name such as "laplace(0.5)", or a function of the cosine t as text,
+            a SymPy expression or a Python function.
+        dim: The ambient dimension.
+        max_degree: The highest harmonic degree.
+        digits: The correct digits to reach. The eigenvalues are then mpmath numbers.
+        method: "auto", "contour", "series" or "quadrature".
+        progress: Whether work that takes over two seconds shows its stage on standard error.
+
+    Returns:
+        The eigenvalues by degree, with their errors and multiplicities. If any falls short of
+        the digits, there is also an `AccuracyWarning`.
 
     >>> spectrum("t^2", dim=4, max_degree=3).eigenvalues.round(6).tolist()
     [0.25, 0.0, 0.083333, 0.0]
@@ -156,13 +205,14 @@ def spectrum(
 def _withhold_noise(found: Estimate, request: Request) -> Estimate:
     """Write exact zeros as 0, and values that have no correct digit as NaN."""
     zeros = request.kernel.support.zeros(request.max_degree)
-    noise = ~(found.log_relative_errors < math.log(0.1))
+    noise = ~(found.log_relative_errors < math.log(_WORST_SHOWN_ERROR))
     values, log_errors = found.values, found.log_errors
     if request.digits is None:
-        log_errors = np.logaddexp(
-            log_errors, np.nan_to_num(values.log(), neginf=-np.inf) + math.log(EPS)
-        )
-    log_errors = np.where(noise, found.log_errors + math.log(11), log_errors)
+        log_rounding = np.nan_to_num(values.log(), neginf=-np.inf) + math.log(EPS)
+        log_errors = np.logaddexp(log_errors, log_rounding)
+    # A withheld value is at most 10 errors from 0, so the eigenvalue is at most 11.
+    log_bounds = found.log_errors + math.log(1 / _WORST_SHOWN_ERROR + 1)
+    log_errors = np.select([zeros, noise], [-np.inf, log_bounds], log_errors)
     mantissa = np.select([zeros, noise], [0.0, np.nan], values.mantissa)
     balls = np.where(zeros, arb(0), np.where(noise, arb("nan"), found.balls))
-    return Estimate(Wide(mantissa, values.exponent), np.where(zeros, -np.inf, log_errors), balls)
+    return Estimate(UnboundedFloats(mantissa, values.exponent), log_errors, balls)

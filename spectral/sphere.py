@@ -18,6 +18,13 @@ Array = NDArray[Any]
 def multiplicity(degree: int, *, dim: int) -> int:
     """Count the independent spherical harmonics of one degree on S^(dim-1).
 
+    Args:
+        degree: The harmonic degree k.
+        dim: The ambient dimension.
+
+    Returns:
+        N_k, exactly. It is the number of times that the eigenvalue β_k repeats.
+
     >>> [multiplicity(k, dim=3) for k in range(4)]
     [1, 3, 5, 7]
     """
@@ -52,6 +59,14 @@ def gegenbauer_sequence(cosines: Any, *, dim: int, scale: Any = 1, one: Any = 1.
 def gegenbauer(degree: int, cosines: ArrayLike, *, dim: int) -> Array:
     """Evaluate the Gegenbauer polynomial P_degree, scaled so that P(1) = 1.
 
+    Args:
+        degree: The degree of the polynomial.
+        cosines: Where to evaluate it.
+        dim: The ambient dimension. 2 gives Chebyshev polynomials, and 3 gives Legendre's.
+
+    Returns:
+        The values, in the shape of the cosines.
+
     >>> gegenbauer(2, [0.0, 1.0], dim=3).tolist()
     [-0.5, 1.0]
     """
@@ -67,7 +82,16 @@ def gegenbauer_sum(coefficients: ArrayLike, cosines: ArrayLike, *, dim: int) -> 
 
 
 def sample_sphere(size: int, *, dim: int, rng: np.random.Generator) -> Array:
-    """Draw uniform points, one to a row."""
+    """Draw uniform points on the unit sphere.
+
+    Args:
+        size: The number of points.
+        dim: The ambient dimension.
+        rng: The source of randomness.
+
+    Returns:
+        An array of shape (size, dim).
+    """
     points = rng.standard_normal((size, dim))
     points /= np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
     return points

@@ -9,15 +9,18 @@ import json
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spectral.errors import require_choice
+
+if TYPE_CHECKING:
+    import pandas
 
 FORMAT_VERSION = 1
 FORMATS = ("text", "csv", "json", "markdown", "latex")
@@ -34,7 +37,18 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Named columns of numbers or text, with notes. None or NaN is an empty cell."""
+    """Named columns of numbers or text, with notes. None or NaN is an empty cell.
+
+    Attributes:
+        columns: The cells of each column, by its name.
+        notes: Sentences that a reader of the numbers must know.
+        settings: What the numbers were computed from. JSON and pandas keep these.
+
+    >>> print(Table.of({"degree": [0, 1], "value": [0.5, None]}).render("csv"), end="")
+    degree,value
+    0,0.5
+    1,
+    """
 
     columns: dict[str, list[Any]]
     notes: tuple[str, ...] = ()
@@ -64,16 +78,23 @@ class Table:
         return np.array([math.nan if cell is None else cell for cell in self._native(name)])
 
     def select(self, *names: str) -> Table:
-        """Keep only these columns, in this order."""
+        """Keep only some columns.
+
+        Args:
+            *names: The columns, in the order wanted.
+
+        Returns:
+            A new table with the same notes and settings.
+        """
         for name in names:
             require_choice("column", name, self.columns)
         return replace(self, columns={name: self.columns[name] for name in names})
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> pandas.DataFrame:
         """Give a data frame. A column that float64 cannot hold keeps exact Python numbers."""
         import pandas
 
-        def column(name: str) -> Any:
+        def column(name: str) -> pandas.Series:
             cells = self._native(name)
             huge = any(isinstance(cell, int) and abs(cell) > 2**53 for cell in cells)
             return pandas.Series(cells, dtype=object if huge else None)
@@ -83,7 +104,14 @@ class Table:
         return frame
 
     def render(self, format: str = "text") -> str:
-        """Write the table in one of FORMATS. CSV has no place for the notes."""
+        """Write the table as text.
+
+        Args:
+            format: "text", "csv", "json", "markdown" or "latex". CSV has no place for the notes.
+
+        Returns:
+            The whole document, which ends with a line break.
+        """
         require_choice("format", format, FORMATS)
         if format == "csv":
             return self._csv()
@@ -96,7 +124,10 @@ class Table:
         if format == "markdown":
             notes = [_markdown(note) for note in self.notes]
             return "\n\n".join([self._grid("pipe", _markdown), *notes]) + "\n"
-        return "\n".join([self._grid("simple", str), *[""] * bool(self.notes), *self.notes, ""])
+        lines = [self._grid("simple", str)]
+        if self.notes:
+            lines += ["", *self.notes]
+        return "\n".join(lines) + "\n"
 
     def __repr__(self) -> str:
         return self.render()
@@ -111,7 +142,7 @@ class Table:
             return [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
         return cells
 
-    def _grid(self, style: str, escape: Any) -> str:
+    def _grid(self, style: str, escape: Callable[[str], str]) -> str:
         from tabulate import tabulate
 
         cells = [
@@ -183,6 +214,7 @@ class Tabular(ABC):
 
 def _plain(cell: Any) -> Any:
     cell = cell.item() if isinstance(cell, np.generic) else cell
+    # Only NaN differs from itself, as a float or as a Decimal.
     return None if cell != cell else cell
 
 

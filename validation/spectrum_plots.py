@@ -24,8 +24,11 @@ def plot_spectra(*spectra: Spectrum) -> Result:
         label, degrees = f"{found.kernel}, dim {found.dim}", np.arange(found.max_degree + 1)
         logs = found.log_eigenvalues / math.log(10)
         decay.append(Series(label, degrees, logs, "points", colour))
-        if found.kernel.decay_excess is not None and np.isfinite(logs[1:]).any():
-            power, last = found.dim + found.kernel.decay_excess, degrees[np.isfinite(logs)][-1]
+        if found.kernel.hints.decay_excess is not None and np.isfinite(logs[1:]).any():
+            power, last = (
+                found.dim + found.kernel.hints.decay_excess,
+                degrees[np.isfinite(logs)][-1],
+            )
             ends = np.array([max(1, last / 3), last])
             line = logs[last] - power * np.log10(ends / last)
             decay.append(Series(f"limiting slope −{power}", ends, line, "guide", colour))

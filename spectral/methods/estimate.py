@@ -10,13 +10,17 @@ from flint import arb
 
 from spectral.kernels import Kernel
 from spectral.sphere import Array
-from spectral.wide import Wide
+from spectral.unbounded_floats import UnboundedFloats
 
 EPS = float(np.finfo(float).eps)
 LOOK_AHEAD = 2
 """A request runs this many degrees past the last one that is needed."""
+_FLOAT_TOLERANCE = 5e-13
+"""Half of 1e-12, which leaves room for the rounding of a printed value."""
 _LOG_SURELY_ZERO = math.log(1e-200)
+"""A bound this far below the error allowed to its neighbours marks an eigenvalue as 0."""
 _LOG_DIP_TO_ZERO = math.log(1e-20)
+"""The same, in a table whose end is known, so that the eigenvalue is no part of a steep fall."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,9 @@ class Request:
     @property
     def log_tolerance(self) -> float:
         """The log of the relative error allowed. Extra digits make sure of the last rounding."""
-        return math.log(5e-13) if self.digits is None else -(self.digits + 2) * math.log(10)
+        if self.digits is None:
+            return math.log(_FLOAT_TOLERANCE)
+        return -(self.digits + 2) * math.log(10)
 
     @property
     def bits(self) -> int:
@@ -68,14 +74,20 @@ class Request:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Values by degree, the logs of their absolute errors, and any digits beyond float64."""
+    """Values by degree, the logs of their absolute errors, and any digits beyond float64.
 
-    values: Wide
+    Attributes:
+        values: The eigenvalues, to float64's precision.
+        log_errors: The natural logarithm of each absolute error, or inf where nothing is known.
+        balls: The values at full precision, or zeros if the method worked in float64.
+    """
+
+    values: UnboundedFloats
     log_errors: Array
     balls: Array
 
     @classmethod
-    def of_floats(cls, values: Wide, log_errors: Array) -> Estimate:
+    def of_floats(cls, values: UnboundedFloats, log_errors: Array) -> Estimate:
         """Hold a float64 result."""
         log_errors = np.where(np.isnan(log_errors + values.mantissa), np.inf, log_errors)
         return cls(values, log_errors, np.full(len(values), arb(0), dtype=object))
@@ -83,13 +95,15 @@ class Estimate:
     @classmethod
     def of_balls(cls, balls: list[arb], log_errors: Array) -> Estimate:
         """Hold a high-precision result."""
-        rounded = cls.of_floats(Wide.of_balls(balls), log_errors)
+        rounded = cls.of_floats(UnboundedFloats.of_balls(balls), log_errors)
         return cls(rounded.values, rounded.log_errors, np.array(balls, dtype=object))
 
     @classmethod
     def nothing(cls, max_degree: int) -> Estimate:
         """Stand for a method that got nowhere."""
-        return cls.of_floats(Wide.of(np.zeros(max_degree + 1)), np.full(max_degree + 1, np.inf))
+        return cls.of_floats(
+            UnboundedFloats.of(np.zeros(max_degree + 1)), np.full(max_degree + 1, np.inf)
+        )
 
     @property
     def log_relative_errors(self) -> Array:
@@ -109,4 +123,6 @@ class Estimate:
 
 def log_distance(first: list[arb], second: list[arb]) -> Array:
     """Return log|first - second| for midpoints."""
-    return Wide.of_balls(a.mid() - b.mid() for a, b in zip(first, second, strict=True)).log()
+    return UnboundedFloats.of_balls(
+        a.mid() - b.mid() for a, b in zip(first, second, strict=True)
+    ).log()

@@ -9,7 +9,10 @@ from spectral.arithmetic import precision
 from spectral.methods.estimate import EPS, Estimate, Request
 from spectral.methods.rules import angle_mass
 from spectral.sphere import Array, gegenbauer_sequence, multiplicities
-from spectral.wide import Wide
+from spectral.unbounded_floats import UnboundedFloats
+
+_LARGEST_MULTIPLICITY = 1e32
+"""Beyond this N_k, float64 samples hold no digit of β_k."""
 
 
 def sampled(request: Request) -> Estimate:
@@ -17,8 +20,7 @@ def sampled(request: Request) -> Estimate:
     from scipy.integrate import quad_vec
 
     dim = request.dim
-    # Beyond N_k = 1e32, float64 samples hold no digit of β_k.
-    counts = [n for n in multiplicities(request.max_degree, dim=dim) if n < 1e32]
+    counts = [n for n in multiplicities(request.max_degree, dim=dim) if n < _LARGEST_MULTIPLICITY]
     norms = np.sqrt(np.array(counts, dtype=float))
     with precision(64):
         mass = float(angle_mass(dim))
@@ -34,7 +36,8 @@ def sampled(request: Request) -> Estimate:
     values, error = quad_vec(
         integrand, 0, math.pi, epsabs=0, epsrel=1e-15, norm="max", points=pieces, limit=2000
     )
+    # SciPy's estimate gets a margin, and the rounding of the power and of the recurrence is added.
     error = 4 * error + EPS * (dim + len(norms)) * np.abs(values).max()
     with np.errstate(divide="ignore"):
-        found = Estimate.of_floats(Wide.of(values / norms), np.log(error / norms))
+        found = Estimate.of_floats(UnboundedFloats.of(values / norms), np.log(error / norms))
     return Estimate.nothing(request.max_degree).improved(found)

@@ -1,5 +1,6 @@
 import math
 
+import mpmath as mp
 import numpy as np
 import pytest
 import sympy
@@ -11,7 +12,7 @@ PAPER = Architecture()
 
 def test_closed_forms_match_neural_tangents(reference):
     rows = reference("kernels.csv")
-    assert len(rows) == 720
+    assert len(rows) == 720  # All of the table was read.
     for row in rows:
         scales = float(row["weight_std"]), float(row["bias_std"])
         network = Architecture(int(row["depth"]), row["activation"], *scales, train_readout=True)
@@ -19,24 +20,34 @@ def test_closed_forms_match_neural_tangents(reference):
             assert abs(build(network)(float(row["cosine"])) - float(row[name])) < 1e-12, row
 
 
-def test_the_papers_kernel():
-    expected = [0.08301358756264, 0.04683981024091, 0.0284726491681]
+def relu_terms(cosine, depth):
+    """Each layer's part of the paper's kernel, by the arc-cosine recursion in mpmath."""
+    cosine, terms = mp.mpf(cosine), []
+    for _ in range(depth):
+        angle = mp.acos(cosine)
+        terms = [term * (1 - angle / mp.pi) for term in [*terms, cosine]]
+        cosine = (mp.sin(angle) + (mp.pi - angle) * cosine) / mp.pi
+    return [float(term / 2**depth) for term in terms]
+
+
+def test_the_papers_kernel(many_digits):
+    expected = [sum(relu_terms(cosine, 4)) for cosine in (0.5, 0, -1)]
     np.testing.assert_allclose(ntk(PAPER)([0.5, 0, -1]), expected, atol=1e-13, rtol=0)
     by_layer = [ntk(PAPER, layers=[layer])(0.5) for layer in (1, 2, 3, 4)]
-    expected = [0.0083441128, 0.0152446385, 0.0241658341, 0.0352590022]
-    np.testing.assert_allclose(by_layer, expected, atol=1e-10, rtol=0)
+    np.testing.assert_allclose(by_layer, relu_terms(0.5, 4), atol=1e-13, rtol=0)
 
 
-def test_a_deep_kernel_is_tiny_but_not_zero():
+def test_a_deep_kernel_is_tiny_but_not_zero(many_digits):
     kernel = ntk(Architecture(depth=50))
-    assert kernel(1.0) == pytest.approx(4.440892099e-14, rel=1e-9, abs=0)
-    assert kernel(0.0) / kernel(1.0) == pytest.approx(0.2726450811, rel=1e-9)
+    # At t = 1, each of the L layers gives 2^-L.
+    assert kernel(1.0) == pytest.approx(50 / 2**50, rel=1e-12, abs=0)
+    assert kernel(0.0) == pytest.approx(sum(relu_terms(0, 50)), rel=1e-12, abs=0)
 
 
 def test_a_point_against_itself_is_exact(rng):
     x = np.ones(3) / math.sqrt(3)
     assert x @ x > 1
-    assert ntk(PAPER)(x @ x) == 0.25
+    assert ntk(PAPER)(x @ x) == 0.25  # L/2^L at depth 4.
     points = np.tile(rng.standard_normal((40, 3)), (2, 1))
     gram = gram_matrix(ntk(PAPER), points)
     assert set(np.diag(gram)) == set(np.diag(gram, 40)) == {0.25}

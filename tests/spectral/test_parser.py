@@ -10,6 +10,7 @@ from spectral.arithmetic import FLOATS
 from spectral.parser import parse
 
 VALUES = {"x1": np.float64(3), "x2": np.float64(5), "x3": np.float64(7)}
+"""Each expected value below is its formula worked out at this point."""
 
 
 @pytest.mark.parametrize(
@@ -80,6 +81,7 @@ def test_refusals_name_the_cause(text, cause):
 
 def test_a_long_sum_needs_no_recursion():
     target = as_target("+".join(f"x{i}" for i in range(1, 5001)), dim=5000)
+    # A linear form with coefficients c has the mean square |c|²/dim.
     assert target.energies == {1: 1}
 
 

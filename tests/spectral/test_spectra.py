@@ -91,17 +91,25 @@ def test_two_hundred_digits():
 @pytest.mark.parametrize(
     ("kernel", "dim", "expected"),
     [
+        # From data/eigenvalues.csv.
         (PHI, 784, {20: "2.489093651e-43"}),
+        # From the closed form `depth1_ntk`.
         (ntk(Architecture(1)), 2, {0: 1 / math.pi**2, 1: 1 / 8, 2: 5 / 9 / math.pi**2, 3: 0}),
         (ntk(Architecture(1)), 5, {0: 9 / 256, 1: 1 / 20, 2: 11 / 1024, 3: 0, 5: 0}),
+        # erf gives an odd kernel and abs an even one. The odd part of gelu is linear.
         (ntk(Architecture(3, "erf")), 4, {0: 0, 2: 0, 10: 0}),
         (ntk(Architecture(3, "abs")), 4, {1: 0, 3: 0}),
         (ntk(Architecture(1, "gelu")), 4, {3: 0, 5: 0}),
-        ("exp(2t-2)", 784, {0: "0.135680965918483", 150: "1.22262066111326e-401"}),
+        # From the Bessel function in `gaussian`.
+        ("exp(2t-2)", 784, {k: known.gaussian(1, k, 784) for k in (0, 150)}),
+        # By mpmath's quad in the angle, at 30 digits.
         ("exp(-acos(t)^2/4)", 3, {4: "-6.86169334662883e-4"}),
+        # The integrals of t·P_k(t) from 0 to 1, for the even Legendre polynomials.
         ("abs(t)", 3, {0: 1 / 2, 1: 0, 2: 1 / 8, 3: 0, 4: -1 / 48}),
+        # By mpmath's quad in the distance, at 30 digits.
         ("exp(-sqrt(2-2t))", 3, {10: "4.2979383915295e-4"}),
         ("laplace", 3, {10: "4.2979383915295e-4"}),
+        # This is P_2, whose mean square is 1/N_2.
         ("(3t^2-1)/2", 3, {0: 0, 2: 1 / 5}),
     ],
 )
@@ -113,7 +121,7 @@ def test_cases_that_break_other_tools(kernel, dim, expected):
 def test_values_below_float64_keep_their_logarithm():
     found = spectrum("exp(2t-2)", dim=784, max_degree=150)
     assert found.log_eigenvalues[150] == pytest.approx(
-        float(mp.log("1.22262066111326e-401")), rel=1e-14
+        float(mp.log(known.gaussian(1, 150, 784))), rel=1e-14
     )
     assert np.isfinite(spectrum(PHI, dim=784, max_degree=400).traces).all()
 
@@ -197,7 +205,8 @@ def test_tanh_agrees_between_methods():
 @pytest.mark.parametrize(("kernel", "excess"), [(PHI, 0), (nngp(Architecture()), 2)])
 def test_decay_exponents(kernel, excess):
     logs = spectrum(kernel, dim=5, max_degree=10_000).log_eigenvalues
-    assert kernel.decay_excess == excess
+    # With ReLU, β_k falls as k^-d for the NTK and as k^-(d+2) for the NNGP.
+    assert kernel.hints.decay_excess == excess
     assert (logs[10_000] - logs[5000]) / math.log(2) == pytest.approx(-5 - excess, abs=0.01)
 
 

@@ -16,6 +16,7 @@ from spectral import (
 
 def test_the_depth_one_ntk_is_exact():
     kernel = ntk(Architecture(depth=1))
+    # The values are those of `closed_forms.depth1_ntk`.
     assert exact_eigenvalues(kernel, max_degree=3, dim=5) == sympy.S(
         ["9/256", "1/20", "11/1024", 0]
     )
@@ -59,6 +60,7 @@ def test_no_closed_form_is_refused(kernel):
 
 
 def test_taylor_coefficients_need_smoothness_only_at_zero():
+    # Near 0 this is 1/2 - t.
     assert taylor_coefficients("abs(t - 0.5)", max_order=2) == sympy.S(["1/2", -1, 0])
     with pytest.raises(InputError, match="not smooth"):
         taylor_coefficients("acos(1 - 2t^2)", max_order=2)

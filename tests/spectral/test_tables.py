@@ -27,6 +27,7 @@ def test_printed_values_lie_within_the_printed_error(reference, many_digits, dig
 
 def test_numbers_outside_float64_survive_every_format():
     table = spectrum("exp(2t-2)", dim=784, max_degree=150).table()
+    # β_150 is 1.22262066111326e-401, by the Bessel function in `closed_forms.gaussian`.
     for style in ("text", "csv", "json", "markdown"):
         assert "1.2226206611133e-401" in table.render(style)
     assert r"1.2226206611133 \times 10^{-401}" in table.render("latex")
@@ -43,6 +44,7 @@ def test_multiplicities_with_thousands_of_digits():
 
 def test_positions_follow_size_and_allow_for_later_degrees():
     shallow = spectrum(ntk(Architecture(1)), dim=5, max_degree=3).table().columns
+    # β_1 = 1/20 comes 5 times, then β_0 = 9/256 once, then β_2 = 11/1024 14 times. β_3 is 0.
     assert shallow["first_position"] == [6, 1, 7, None]
     assert shallow["last_position"] == [6, 5, 20, None]
     # Degree 14 outranks degree 13, and lies outside this table.
@@ -60,6 +62,7 @@ def test_coefficients_and_surface_measure():
     ) == pytest.approx(np.exp(0.4))
     assert found.truncated_kernel(0.4) == pytest.approx(np.exp(0.4))
     assert table["trace_share"].sum() == pytest.approx(1, abs=1e-5)
+    # The area of S^4 is 8π²/3.
     np.testing.assert_allclose(table["eigenvalue"], found.eigenvalues * 8 * np.pi**2 / 3)
     assert "surface" in table.render()
 

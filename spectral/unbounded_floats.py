@@ -1,4 +1,4 @@
-"""Arrays with float64's precision and no limit on the exponent."""
+"""Floats of any exponent: arrays with float64's precision, in which 1e-400 is not 0."""
 
 from __future__ import annotations
 
@@ -35,20 +35,20 @@ def split_ball(ball: arb) -> tuple[int, int]:
 
 
 @dataclass(frozen=True)
-class Wide:
+class UnboundedFloats:
     """mantissa·2^exponent, with each mantissa 0 or of size 1/2 to 1."""
 
     mantissa: Array
     exponent: Array
 
     @classmethod
-    def of(cls, values: Any, exponent: Any = 0) -> Wide:
+    def of(cls, values: Any, exponent: Any = 0) -> UnboundedFloats:
         """Return values·2^exponent."""
         mantissa, shift = np.frexp(np.asarray(values, dtype=float))
         return cls(mantissa, shift.astype(np.int64) + exponent)
 
     @classmethod
-    def of_balls(cls, balls: Iterable[arb]) -> Wide:
+    def of_balls(cls, balls: Iterable[arb]) -> UnboundedFloats:
         """Round the midpoints of balls. One whose exponent is beyond counting becomes NaN."""
         mantissas, exponents = [], []
         for ball in balls:
@@ -64,7 +64,7 @@ class Wide:
         return cls.of(mantissas, np.array(exponents, dtype=np.int64))
 
     @classmethod
-    def running_product(cls, factors: Array) -> Wide:
+    def running_product(cls, factors: Array) -> UnboundedFloats:
         """Return the cumulative product."""
         mantissa, shift = np.frexp(factors)
         exponent = np.cumsum(shift, dtype=np.int64)
@@ -80,11 +80,11 @@ class Wide:
     def __len__(self) -> int:
         return len(self.mantissa)
 
-    def __getitem__(self, index: Any) -> Wide:
-        return Wide(self.mantissa[index], self.exponent[index])
+    def __getitem__(self, index: Any) -> UnboundedFloats:
+        return UnboundedFloats(self.mantissa[index], self.exponent[index])
 
-    def __mul__(self, other: Wide) -> Wide:
-        return Wide.of(self.mantissa * other.mantissa, self.exponent + other.exponent)
+    def __mul__(self, other: UnboundedFloats) -> UnboundedFloats:
+        return UnboundedFloats.of(self.mantissa * other.mantissa, self.exponent + other.exponent)
 
     def floats(self) -> Array:
         """Round to float64, where very small values become 0."""
@@ -100,8 +100,8 @@ class Wide:
         """Convert to decimals."""
         return list(map(to_decimal, self.mantissa.tolist(), self.exponent.tolist()))
 
-    def overlaid(self, other: Wide, indices: Array) -> Wide:
+    def overlaid(self, other: UnboundedFloats, indices: Array) -> UnboundedFloats:
         """Take the entries at these indices from another array."""
         mantissa, exponent = self.mantissa.copy(), self.exponent.copy()
         mantissa[indices], exponent[indices] = other.mantissa[indices], other.exponent[indices]
-        return Wide(mantissa, exponent)
+        return UnboundedFloats(mantissa, exponent)
