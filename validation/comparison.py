@@ -81,7 +81,8 @@ def run_title(runs: Runs) -> str:
     """Describe the runs in two short lines."""
     problem, name = runs.problem, runs.problem.target.name
     name, depth = name if len(name) < 32 else name[:29] + "...", problem.architecture.depth
+    count = "1 run" if runs.simulation.runs == 1 else f"{runs.simulation.runs} runs"
     return (
         f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
-        f"depth {depth}, width {runs.simulation.width}, {runs.simulation.runs} runs"
+        f"depth {depth}, width {runs.simulation.width}, {count}"
     )

@@ -26,7 +26,7 @@ RIVAL_FACTOR = 1.5
 """Agreement must rule out the two rival kernels that are this much smaller and larger."""
 
 _SCALES = np.array([1 / RIVAL_FACTOR, 1, RIVAL_FACTOR])
-_FEWEST_SAMPLES, _MOST_SAMPLES = 256, 1024
+_FEWEST_SAMPLES, _MOST_SAMPLES = 256, 1000
 _UPDATES_PER_PAIR = 5000
 """Training updates this many weights for each pair of samples that a twin may use."""
 _BLOCK = 64

@@ -97,7 +97,12 @@ def fit_rate(remaining: Array, steps: Array, schedule: Schedule) -> Measured:
     from scipy.optimize import least_squares
 
     unit, average = 1 / max(schedule.elapsed(steps)[-1], 1e-300), remaining.mean(axis=0)
-    fit = least_squares(lambda x: schedule.contraction(x * unit, steps)[:, 0] - average, [0.0])
+
+    def misfit(fall: Array) -> Array:
+        return np.asarray(schedule.contraction(fall * unit, steps)[:, 0] - average)
+
+    # The default tolerance would take a learned share below 1e-8 for none at all.
+    fit = least_squares(misfit, [0.0], gtol=1e-15)
     slope = fit.jac[:, 0]
     influence = remaining @ slope / max(slope @ slope, 1e-100)
     return Measured(float(fit.x[0] * unit), float(mean(influence).stderr * unit), len(remaining))

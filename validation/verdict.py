@@ -50,7 +50,8 @@ def judge_ratio(ratio: float, *, to_differ: float, to_agree: float) -> Verdict:
     """
     if abs(ratio - 1) > ALLOWANCE + to_differ:
         return Verdict.DISAGREES
-    if 1 / RIVAL_FACTOR + to_agree < ratio < RIVAL_FACTOR - to_agree:
+    # A faster network also varies more, so the margin grows towards the larger rival.
+    if 1 / RIVAL_FACTOR + to_agree < ratio < RIVAL_FACTOR * (1 - to_agree):
         return Verdict.AGREES
     return Verdict.INCONCLUSIVE
 

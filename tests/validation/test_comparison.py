@@ -97,6 +97,12 @@ def test_intervals_cover_the_truth_as_often_as_they_claim(rng):
     assert 0.91 < np.mean(errors) < 0.99
 
 
+def test_a_rate_is_fitted_however_little_has_been_learned():
+    steps, schedule = np.array([7, 17, 50]), Schedule(1e-9, "constant")
+    remaining = np.tile((1 - 1e-9 * 0.05) ** steps, (3, 1))
+    assert fit_rate(remaining, steps, schedule).value == pytest.approx(0.05, rel=1e-4)
+
+
 def test_error_by_degree_follows_its_prediction():
     problem = replace(PROBLEM, lr=2.0, noise=0.5, steps=60)
     result = spectral_bias(

@@ -68,7 +68,7 @@ def test_samples_are_drawn_again_across_blocks():
 def test_the_paired_stretch_is_bounded_however_long_the_training(width, batch):
     problem, simulation = Problem("x1", steps=10**6, batch_size=batch), Simulation(width)
     last = last_paired_step(problem, simulation)
-    assert last == 1 or 1 < last * batch <= 1024
+    assert last == 1 or 1 < last * batch <= 1000
     assert needed_steps(problem, simulation)[-1] == last
 
 
