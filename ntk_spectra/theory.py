@@ -105,10 +105,13 @@ def target(
     formula: Annotated[str, Argument(help=o.TARGET_HELP)],
     dim: Annotated[int, Option(help="Ambient dimension.")] = 5,
     seed: o.Seed = 0,
+    max_degree: Annotated[
+        int | None, Option(help="Highest degree.  [default: a polynomial's own, or about 24]")
+    ] = None,
     format: o.Format = "text",
 ) -> None:
     """Split a target into harmonic degrees."""
-    o.show(spectral.as_target(formula, dim=dim, seed=seed).table(), format)
+    o.show(spectral.as_target(formula, dim=dim, seed=seed).table(max_degree=max_degree), format)
 
 
 @o.with_problem_options

@@ -12,39 +12,48 @@ from spectral.errors import InputError
 from spectral.modes import Modes
 from spectral.problem import Problem
 from spectral.schedule import Schedule
-from spectral.spectra import spectrum
 from spectral.sphere import Array
 
 _Q_PER_LAYER = math.sqrt(44) / 9
 
 
 class Theorem3(NamedTuple):
-    """At each step: the first term over ‖Δ_0‖, the best r, and R(Δ_0, r)/‖Δ_0‖."""
+    """At each step: the first term over ‖Δ_0‖, the best r, and R(Δ_0, r)/‖Δ_0‖.
+
+    The best r is None where it lies among degrees that were not counted one by one.
+    """
 
     bound: Array
-    best_r: list[int]
+    best_r: list[int | None]
     residual: Array
 
 
 def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
     """Minimise Π(1 - η_s λ_r) + R(Δ_0, r)/‖Δ_0‖ over r, counted with multiplicity."""
-    single = len(modes.counts)
     order = np.argsort(-modes.eigenvalues, kind="stable")
     outside = np.append(np.cumsum(modes.energies[order][::-1])[::-1][1:], 0)
-    order = order[: np.argmax(order >= single) or single]  # A pool's multiplicity is not kept.
-    residuals = np.sqrt(outside[: len(order)] / modes.energies.sum())
+    residuals = np.sqrt(np.maximum(outside, 0) / modes.energies.sum())
+    counted = order < len(modes.counts)
+    # A stand-in is a place to stop only if it holds energy that can be learned.
+    stops = counted | ((modes.eigenvalues[order] > 0) & (modes.energies[order] > 0))
+    first_uncounted = np.flatnonzero(~counted & (modes.eigenvalues[order] > 0))[:1]
+    ranked = order[: first_uncounted[0]] if len(first_uncounted) else order[counted]
+    ranks = list(accumulate(modes.counts[index] for index in ranked))
+
+    order, residuals = order[stops], residuals[stops]
     contraction = np.abs(schedule.contraction(modes.eigenvalues[order], steps))
     # A step that overshoots can leave a larger eigenvalue's mode the slowest.
     bounds = np.maximum.accumulate(contraction, axis=1) + residuals
-    best, ranks = bounds.argmin(axis=1), list(accumulate(modes.counts[i] for i in order))
-    return Theorem3(bounds.min(axis=1), [ranks[index] for index in best], residuals[best])
+    best = bounds.argmin(axis=1)
+    best_r = [ranks[index] if index < len(ranks) else None for index in best]
+    return Theorem3(bounds.min(axis=1), best_r, residuals[best])
 
 
 def paper_rate(problem: Problem) -> float | None:
     """Give Corollary 4's λ as the paper means it: Φ's eigenvalue at the polynomial's degree."""
     if problem.on_data or (degree := problem.target.degree) is None:
         return None
-    return float(spectrum(problem.whole_kernel, dim=problem.dim, max_degree=degree).eigenvalues[-1])
+    return problem.whole_dynamics.eigenvalue(degree)
 
 
 def is_papers_network(problem: Problem) -> bool:

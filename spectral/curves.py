@@ -1,4 +1,4 @@
-"""The exact learning curve of SGD at infinite width.
+"""The exact learning curve of SGD at infinite width, mode by mode.
 
 With e_k the mean squared error in mode k, E = Σ e_k, batch size B and label noise τ:
 
@@ -16,11 +16,16 @@ from spectral.schedule import Schedule
 from spectral.sphere import Array
 
 _BLOCK = 96
-_LARGEST_MATRIX = 400
+"""The steps that are taken together, by solving one triangular system."""
+_RATES_AT_ONCE = 2**14
+_SAFE_DECAY = (1e-150, 100)
+"""A block divides by each mode's decay, so it ends before that leaves this range."""
+_MOST_MODES_TO_SQUARE = 400
+_MOST_STEPS_TO_WALK = 10**5
 
 
 @dataclass(frozen=True)
-class Dynamics:
+class Recursion:
     """The recursion for one set of modes. `batch_size=None` is gradient descent."""
 
     modes: Modes
@@ -29,6 +34,7 @@ class Dynamics:
 
     @property
     def _sampling(self) -> float:
+        """1/B, the weight of one sample's luck."""
         return 0.0 if self.batch_size is None else 1 / self.batch_size
 
     def _coefficients(self, rates: Array) -> tuple[Array, Array]:
@@ -37,32 +43,39 @@ class Dynamics:
         gain = pull * np.multiply.outer(rates * self._sampling, self.modes.traces)
         return pull * ((1 - self._sampling) * pull - 2), gain
 
-    def feedback(self, lr: float) -> float:
-        """Give the share of E + τ² that returns as error. A constant step is stable below 1."""
-        damping = 2 - (1 - self._sampling) * lr * self.modes.eigenvalues
+    def feedback(self, lr: float, steps: float = math.inf) -> float:
+        """Give the share of a steady E + τ² that has returned as error after so many steps.
+
+        A constant step is stable if this stays below 1.
+        """
+        pull = lr * self.modes.eigenvalues
+        damping = 2 - (1 - self._sampling) * pull
         if damping.min() <= 0:
             return math.inf
-        return float(lr * self._sampling * np.sum(self.modes.traces / damping))
+        gathered = 1.0 if steps == math.inf else -np.expm1(-steps * pull * damping)
+        return float(lr * self._sampling * np.sum(gathered * self.modes.traces / damping))
 
     def stable_lr(self) -> float:
         """Give the constant step size from which the error grows without bound."""
-        low, high = 0.0, 2 / float(self.modes.eigenvalues.max())
-        for _ in range(100):
-            middle = (low + high) / 2
-            low, high = (middle, high) if self.feedback(middle) < 1 else (low, middle)
-        return high
+        from scipy.optimize import bisect
 
-    def floor(self, lr: float) -> float:
-        """Give the E that a stable constant step settles at."""
-        stuck = self.modes.energies[self.modes.eigenvalues == 0].sum()
-        feedback = self.feedback(lr)
-        return float((stuck + feedback * self.noise**2) / (1 - feedback))
+        # Beyond this step the fastest mode overshoots even without sampling noise.
+        overshoot = 2 / float(self.modes.eigenvalues.max())
+        share = bisect(
+            lambda share: min(self.feedback(share * overshoot), 2) - 1,
+            0,
+            2,
+            xtol=1e-300,
+            maxiter=1100,
+        )
+        return float(share * overshoot)
 
     def energies(self, schedule: Schedule, steps: Array) -> Array:
         """Give e_k at the increasing steps, one step to a row."""
-        if schedule.is_constant and (
-            len(self.modes.energies) <= _LARGEST_MATRIX or steps[-1] > 1e5
-        ):
+        if self.batch_size is None:
+            return self.modes.energies * schedule.contraction(self.modes.eigenvalues, steps) ** 2
+        few_modes = len(self.modes.energies) <= _MOST_MODES_TO_SQUARE
+        if schedule.is_constant and (few_modes or steps[-1] > _MOST_STEPS_TO_WALK):
             return self._by_squaring(schedule.lr, steps)
         rows: list[Array] = []
         for start, block in self.blocks(schedule, int(steps[-1]) + 1):
@@ -71,42 +84,54 @@ class Dynamics:
         return np.array(rows)
 
     def _by_squaring(self, lr: float, steps: Array) -> Array:
-        """Apply powers of the step's matrix, held as its difference from the identity."""
-        change, gain = self._coefficients(np.array(lr))
-        step = np.diag(np.append(change, 0)) + np.append(gain, 0)[:, None]
+        """Apply powers of the matrix that takes the state (e_0, e_1, ..., τ²) one step on.
+
+        Its diagonal is held twice. The distance from 1 keeps the digits of a mode that barely
+        moves, and the value itself those of a mode that has all but died out.
+        """
+        change, gain = (np.append(values, 0) for values in self._coefficients(np.array(lr)))
+        coupling = gain[:, None] * (1 - np.eye(len(gain)))
+        drift = change + gain
+        diagonal = 1 + drift
         states = np.tile(np.append(self.modes.energies, self.noise**2), (len(steps), 1))
         for bit in range(int(steps[-1]).bit_length()):
             chosen = (steps >> bit) & 1 == 1
-            states[chosen] += states[chosen] @ step.T
-            step = 2 * step + step @ step
-        # A mode that has died out ends as rounding here, but never lies below its mean decay.
-        mean = Schedule(lr, "constant").contraction(self.modes.eigenvalues, steps)
-        return np.asarray(np.maximum(states[:, :-1], self.modes.energies * mean**2))
+            states[chosen] = states[chosen] * diagonal + states[chosen] @ coupling.T
+            square = coupling @ coupling
+            returned = square.diagonal().copy()
+            coupling = square + coupling * np.add.outer(diagonal, diagonal)
+            np.fill_diagonal(coupling, 0)
+            drift = drift * (2 + drift) + returned
+            diagonal = np.where(drift > -0.5, 1 + drift, diagonal**2 + returned)
+        return states[:, :-1]
 
     def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
-        """Yield e_k at every step below `stop`, as the first step and the rows of a block.
+        """Yield e_k at every step below `stop`, as a block's first step and its rows."""
+        energies = self.modes.energies
+        for first in range(0, stop - 1, _RATES_AT_ONCE):
+            rates, done = schedule.rates(first, min(first + _RATES_AT_ONCE, stop - 1)), 0
+            while done < len(rates):
+                after = self._advance(energies, rates[done : done + _BLOCK])
+                yield first + done, np.vstack([energies, after[:-1]])
+                energies, done = after[-1], done + len(after)
+        yield stop - 1, energies[None]
 
-        Within a block the totals E + τ² solve one triangular system, so Python's loop is short.
+    def _advance(self, energies: Array, rates: Array) -> Array:
+        """Give e_k after each of these steps, or after as many of them as is safe.
+
+        The totals E + τ² within a block solve a triangular system, so Python's loop is short.
         """
         from scipy.linalg.blas import dtrsv
 
-        energies, start = self.modes.energies, 0
-        rates, first_rate = np.empty(0), 0
-        while start < stop:
-            if start == first_rate + len(rates):
-                # The last row needs no step of its own, so the schedule may end before it.
-                rates, first_rate = schedule.rates(start, min(start + 2**14, stop - 1)), start
-                rates = rates if len(rates) else np.zeros(1)
-            change, gain = self._coefficients(rates[start - first_rate :][:_BLOCK])
-            decay = np.cumprod(np.where(change == -1, 1e-100, 1 + change), axis=0)
-            # The system divides by the decay, so a block ends before that leaves a safe range.
-            if decay.min() < 1e-150 or decay.max() > 100:
-                unsafe = ((np.abs(decay) < 1e-150) | (np.abs(decay) > 100)).any(axis=1)
-                length = max(1, int(unsafe.argmax())) if unsafe.any() else len(decay)
-                decay, gain = decay[:length], gain[:length]
-            sources, before = gain / decay, np.vstack([np.ones_like(energies), decay[:-1]])
-            coupling = (sources @ -before.T).T
-            totals = dtrsv(coupling, before @ energies + self.noise**2, lower=1, diag=1)
-            after = decay * (energies + np.cumsum(sources * totals[:, None], axis=0))
-            yield start, np.vstack([energies, after[:-1]])
-            energies, start = after[-1], start + len(decay)
+        change, gain = self._coefficients(rates)
+        decay = np.cumprod(np.where(change == -1, 1e-100, 1 + change), axis=0)
+        smallest, largest = _SAFE_DECAY
+        if decay.min() < smallest or decay.max() > largest:
+            unsafe = ((np.abs(decay) < smallest) | (np.abs(decay) > largest)).any(axis=1)
+            length = max(1, int(unsafe.argmax())) if unsafe.any() else len(decay)
+            decay, gain = decay[:length], gain[:length]
+        sources = gain / decay
+        before = np.vstack([np.ones_like(energies), decay[:-1]])
+        coupling = (sources @ -before.T).T
+        totals = dtrsv(coupling, before @ energies + self.noise**2, lower=1, diag=1)
+        return np.asarray(decay * (energies + np.cumsum(sources * totals[:, None], axis=0)))

@@ -1,11 +1,19 @@
 """What SGD does to the mean squared error at infinite width."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from __future__ import annotations
 
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from spectral.errors import InputError
 from spectral.modes import Modes
 from spectral.schedule import Schedule
 from spectral.sphere import Array
+
+_SETTLED = 100
+"""After this many of its time constants, a mode has learned all that it will."""
+_NO_ENERGY = 1e-20
+_NO_DEGREES = "The error splits by degree on the sphere, not on a data set."
 
 
 class Dynamics(ABC):
@@ -35,3 +43,43 @@ class Dynamics(ABC):
     @abstractmethod
     def floor(self, lr: float) -> float:
         """Give the error that a stable constant step settles at."""
+
+    @property
+    def start(self) -> float:
+        """The error at step 0."""
+        return float(self.modes.energies.sum())
+
+    def modes_for(self, horizon: float) -> Modes:
+        """Give every mode that matters until the step sizes add up to `horizon`."""
+        return self.modes
+
+    def never_learned(self) -> float:
+        """Give the part of the starting error that no step can remove."""
+        return float(self.modes.energies[self.modes.eigenvalues == 0].sum())
+
+    def stays_above(self, level: float, lr: float, steps: int) -> bool:
+        """Say whether a constant step, still above a level after so many steps, always will be."""
+        modes = self.modes
+        learning = (modes.energies > _NO_ENERGY * self.start) & (modes.eigenvalues > 0)
+        slowest = modes.eigenvalues[learning].min(initial=modes.eigenvalues.max())
+        return bool(self.floor(lr) > level and steps * lr * slowest > _SETTLED)
+
+    def eigenvalue(self, degree: int) -> float:
+        """Give the kernel's eigenvalue at a harmonic degree."""
+        raise InputError(_NO_DEGREES)
+
+    def is_stuck(self, degree: int) -> bool:
+        """Say whether that eigenvalue is exactly 0, and not merely below float64's range."""
+        raise InputError(_NO_DEGREES)
+
+    def by_degree(self, schedule: Schedule, steps: Array, degrees: Sequence[int]) -> Array:
+        """Give the error in each of these degrees (columns) at each of the steps (rows)."""
+        raise InputError(_NO_DEGREES)
+
+    def redrawn(self) -> Sequence[Dynamics]:
+        """Where the target's energies are estimates, give the dynamics of other such estimates."""
+        return ()
+
+    def extremes(self) -> Sequence[Dynamics]:
+        """Where some energy lies in unknown degrees, give its slowest and fastest dynamics."""
+        return ()

@@ -1,53 +1,95 @@
-"""A user's own target function, with energies estimated along random great circles."""
+"""A user's own target function, whose energies are estimates."""
 
 import math
-from itertools import takewhile
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from flint import fmpq
 
+from spectral.digits import brief_error, known_digits
+from spectral.energies import Energies, ListedEnergies, Unplaced
 from spectral.errors import InputError
-from spectral.sphere import Array, onto_sphere, sample_sphere
-from spectral.targets import PointFunction, Target, require_energy
+from spectral.great_circles import HIGHEST_DEGREE, CircleEstimates, Samples, estimate_energies
+from spectral.sphere import Array
+from spectral.tails import PARITIES, Split
+from spectral.targets import Target, require_energy
 
-_MAX_DEGREE = 24
+_CLEAR = 4
+"""An energy stands out when it is this many standard errors above 0."""
+_LARGEST_TOTAL_ERROR = 0.1
+_NOTABLE = 1e-9
+_REDRAWS = 16
+_USUAL_PACE = 0.25
 
 
 class FunctionTarget(Target):
     """Any function of points. Only degrees whose energy stands out from its error are listed.
 
-    Along a great circle the mean autocorrelation is Σ e_k P_k(cos θ), and also Σ p_n cos nθ with
-    p the power spectrum. So each circle gives an estimate of every e_k.
+    Predictions use every degree that could be estimated, listed or not. The energy above them is
+    known only in total, so they try it at both extremes.
     """
 
     is_polynomial = False
 
-    def __init__(self, function: PointFunction, dim: int, name: str, seed: int) -> None:
-        self.function, self.dim, self.name = function, dim, name
-        powers = self._circle_powers(np.random.default_rng(seed))
-        samples = powers @ _chebyshev_in_gegenbauer(powers.shape[1], dim)
-        total = powers.sum(axis=1)
-        require_energy(total.mean())
+    def __init__(
+        self,
+        function: Callable[[Array], Array],
+        dim: int,
+        name: str,
+        seed: int,
+        axes: Sequence[int] | None = None,
+    ) -> None:
+        """`function` is given all coordinates of the points, or only those in `axes`."""
+        self.function, self.dim, self.name, self.axes = function, dim, name, axes
+        rng = np.random.default_rng(seed)
+        found = estimate_energies(self._checked, dim, list(axes or range(dim)), rng)
+        total = Samples(found.onwards.values[:, :2].sum(axis=1), found.onwards.bias[:2].sum())
+        require_energy(float(total.mean))
+        self._ends = [_first_unresolved(found, parity) for parity in PARITIES]
+        self._degrees = sorted(k for end in self._ends for k in range(end % 2, end, 2))
+        estimates = _columns(found, self._degrees, self._ends)
+        self._mean, self._deviations = estimates.mean, _deviations(estimates, rng)
+        self._central = self._with(self._mean, _USUAL_PACE)
+        self.unplaced = self._central.unplaced
 
-        if _stderr(total) > 0.1 * total.mean():
+        means, stderrs = found.energies.mean.tolist(), found.energies.stderr.tolist()
+        listed = [k for k in self._degrees if means[k] > _CLEAR * stderrs[k]]
+        if total.stderr > _LARGEST_TOTAL_ERROR * total.mean or not listed and total.rests_on_few:
             raise InputError(
                 f"The energy of {name} cannot be estimated: a few points hold most of it, "
                 "as they do near a pole or a very sharp peak."
             )
-
-        def stands_out(values: Array) -> bool:
-            return bool(values.mean() > max(4 * _stderr(values), 1e-13 * total.mean()))
-
-        # A rough function's high degrees drown in noise that can be far larger than the whole.
-        usable = takewhile(lambda column: _stderr(column) < 0.1 * total.mean(), samples.T)
-        kept = [degree for degree, column in enumerate(usable) if stands_out(column)]
-        self.energies = {degree: float(samples[:, degree].mean()) for degree in kept}
-        self.stderrs = {degree: _stderr(samples[:, degree]) for degree in kept}
-        rest = total - samples[:, kept].sum(axis=1)
-        self.residual_energy = float(rest.mean()) if stands_out(rest) else 0.0
+        self.energies = {degree: means[degree] for degree in listed}
+        self.stderrs = {degree: stderrs[degree] for degree in listed}
+        rest = _columns(found, [k for k in self._degrees if k not in listed], self._ends)
+        rest = Samples(rest.values.sum(axis=1), rest.bias.sum())
+        self.unlisted_energy, self._unlisted_stderr = float(rest.mean), float(rest.stderr)
 
     def __call__(self, points: Array) -> Array:
+        return self._checked(points if self.axes is None else points[:, self.axes])
+
+    @property
+    def least_cut(self) -> int:
+        return self._central.least_cut
+
+    def split(self, cut: int) -> Split:
+        return self._central.split(cut)
+
+    def redrawn(self) -> Sequence[Energies]:
+        return [self._with(self._mean + change, _USUAL_PACE) for change in self._deviations]
+
+    def extremes(self) -> Sequence[Energies]:
+        return [self._with(self._mean, pace) for pace in (0.0, 1.0)]
+
+    def _with(self, amounts: Array, pace: float) -> Energies:
+        """Read the energies of the resolved degrees, and then of the even and odd ones above."""
+        *resolved, even, odd = amounts.tolist()
+        unplaced = [
+            Unplaced(end, max(energy, 0.0), pace)
+            for end, energy in zip(self._ends, (even, odd), strict=True)
+        ]
+        return ListedEnergies(dict(zip(self._degrees, resolved, strict=True)), unplaced)
+
+    def _checked(self, points: Array) -> Array:
         with np.errstate(all="ignore"):
             try:
                 values = np.asarray(self.function(points), dtype=float)
@@ -64,38 +106,48 @@ class FunctionTarget(Target):
             raise InputError(f"The target {self.name} is not finite everywhere on the sphere.")
         return values
 
-    def _details(self, degree: int) -> dict[str, Any]:
-        return {"stderr": self.stderrs[degree]}
+    def _rows(self, max_degree: int | None) -> list[dict[str, object]]:
+        return [
+            {
+                "degree": degree,
+                "energy": known_digits(float(self.energies[degree]), stderr),
+                "share": known_digits(self.energies[degree] / self.energy, stderr / self.energy),
+                "stderr": brief_error(stderr),
+            }
+            for degree, stderr in self.stderrs.items()
+            if max_degree is None or degree <= max_degree
+        ]
 
-    def _circle_powers(self, rng: np.random.Generator) -> Array:
-        # Frequencies up to about 12√d still carry weight in the degrees up to 24.
-        size = 2 * (12 * math.isqrt(self.dim) + 48)
-        angles = 2 * np.pi * np.arange(size) / size
-        circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-        count, spectra = max(1, 2**20 // (size * self.dim)), []
-        for _ in range(max(256, min(16_384, 2**27 // (size * self.dim))) // count + 1):
-            first, second = (sample_sphere(count, dim=self.dim, rng=rng) for _ in range(2))
-            second = onto_sphere(second - np.sum(first * second, axis=1, keepdims=True) * first)
-            points = circle @ np.stack([first, second], axis=1)
-            values = self(points.reshape(-1, self.dim)).reshape(count, size)
-            spectra.append(np.abs(np.fft.rfft(values, norm="forward")) ** 2)
-        powers = np.concatenate(spectra)
-        powers[:, 1:-1] *= 2
-        return powers
-
-
-def _stderr(values: Array) -> float:
-    return float(values.std(ddof=1) / math.sqrt(len(values)))
+    def _remarks(self, max_degree: int | None) -> list[str]:
+        remarks = ["The energies are estimates, and only those that stand out are listed."]
+        if self.unlisted_energy > _NOTABLE * self.energy:
+            remarks.append(
+                f"A further energy of {self.unlisted_energy:.2g} ± {self._unlisted_stderr:.1g} "
+                "lies in degrees that could not be told apart."
+            )
+        return remarks
 
 
-def _chebyshev_in_gegenbauer(count: int, dim: int) -> Array:
-    """Give the coefficient of P_k in T_n at [n, k]. The recurrence cancels, so it is exact."""
-    degrees = range(count + 1)
-    down = np.array([fmpq(k, 2 * k + dim - 2) if k else fmpq(0) for k in degrees])
-    previous, current = (np.array([fmpq(int(k == n)) for k in degrees]) for n in (0, 1))
-    rows = []
-    for _ in range(count):
-        rows.append([float(c) for c in previous[: _MAX_DEGREE + 1]])
-        times_t = np.roll(current * (1 - down), 1) + np.roll(current * down, -1)
-        previous, current = current, 2 * times_t - previous
-    return np.array(rows)
+def _first_unresolved(found: CircleEstimates, parity: int) -> int:
+    """Follow one parity upwards while a degree's error is small beside the energy still left."""
+    left, noise = found.onwards.mean, found.energies.stderr
+    doubtful = found.energies.rests_on_few
+    for degree in range(parity, HIGHEST_DEGREE - 1, 2):
+        if left[degree] <= _CLEAR * noise[degree] or doubtful[degree]:
+            return degree
+    return degree + 2
+
+
+def _columns(found: CircleEstimates, degrees: list[int], ends: list[int]) -> Samples:
+    """Gather these degrees' energies, and then all the energy from each end onwards."""
+    values = np.hstack([found.energies.values[:, degrees], found.onwards.values[:, ends]])
+    # An estimate that rests on a few circles may be off by as much as itself.
+    onwards_bias = found.onwards.bias + found.onwards.rests_on_few * np.abs(found.onwards.mean)
+    return Samples(values, np.append(found.energies.bias[degrees], onwards_bias[ends]))
+
+
+def _deviations(samples: Samples, rng: np.random.Generator) -> Array:
+    """Give rows that scatter as the mean does, from the means of batches of circles."""
+    batches = np.array([batch.mean(axis=0) for batch in np.array_split(samples.values, _REDRAWS)])
+    scatter = (batches - samples.mean) / math.sqrt(_REDRAWS - 1)
+    return np.asarray(scatter + samples.bias * rng.choice([-1, 1], size=(_REDRAWS, 1)))

@@ -2,100 +2,90 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from spectral.data import Dataset
 from spectral.errors import InputError
-from spectral.gram import gram_matrix, gram_spectrum
 from spectral.kernels import Kernel
-from spectral.spectra import Spectrum, spectrum
 from spectral.sphere import Array
-from spectral.targets import Target
 
-_HIGHEST_DEGREE = 4096
-_BIN_RATIO = 1.15
+_NODES_PER_OCTAVE = 4
+"""This many modes stand in for an octave of eigenvalues, to about 1e-7 of its energy."""
+_BARELY_MOVED = 0.25
+"""Modes with eigenvalue·horizon below this respond almost linearly, and so share one pool."""
 
 
 @dataclass(frozen=True)
 class Modes:
-    """Eigenspaces, each with its eigenvalue, trace β·N and initial error energy.
+    """Groups of eigenfunctions, each with its eigenvalue β, trace β·N and starting energy.
 
-    The first len(counts) are single degrees (or a data set's eigenvectors), of those
-    multiplicities. The rest pool high degrees of like eigenvalue, which only collect noise.
+    The first len(counts) are true eigenspaces, of those multiplicities N: the degrees in order on
+    the sphere, or a data set's eigenvectors. Any others stand in for many degrees at once.
     """
 
     eigenvalues: Array
     traces: Array
     energies: Array
-    counts: list[int]
+    counts: Sequence[int] = ()
 
 
-def modes_of(
-    target: Target | Dataset, kernel: Kernel, *, horizon: float, start: Kernel | None = None
-) -> Modes:
-    """Resolve every mode that can move within a total step size of `horizon`.
-
-    `start` is the covariance of a random initial output, which adds to the energies.
-    """
-    if isinstance(target, Dataset):
-        return _data_modes(target, kernel, start)
-    single = max(16, *target.energies, 0)
-    found = _reach(kernel, target.dim, single, horizon)
-    eigenvalues, traces = np.nan_to_num(found.eigenvalues), np.nan_to_num(found.traces)
-    energies, unresolved = np.zeros_like(traces), 0.0
-    if start is not None:
-        energies += np.nan_to_num(
-            spectrum(start, dim=target.dim, max_degree=found.max_degree).traces
-        )
-        unresolved = max(0.0, start.trace - energies.sum())
-    for degree, energy in target.energies.items():
-        energies[degree] += float(energy)
-
-    # Pools keep Σβ·N and Σβ²·N, so the noise is right both early and in the steady state.
-    stillest = max(1e-4 / horizon, 1e-300)
-    levels = np.log(np.maximum(eigenvalues[single + 1 :], stillest)) // math.log(_BIN_RATIO)
-    pools = np.unique(levels, return_inverse=True)[1]
-    trace, square, energy = (
-        np.bincount(pools, values[single + 1 :])
-        for values in (traces, traces * eigenvalues, energies)
-    )
-    pooled = np.divide(square, trace, out=np.zeros(len(trace)), where=trace > 0)
-    beyond = eigenvalues[-2:].max() / (target.dim + 1)
+def joined(first: Modes, *others: Modes) -> Modes:
+    """Put further modes, which are not true eigenspaces, after the first ones."""
+    parts = (first, *others)
     return Modes(
-        np.concatenate([eigenvalues[: single + 1], pooled, [beyond, 0]]),
-        np.concatenate([traces[: single + 1], trace, [max(0, kernel.trace - traces.sum()), 0]]),
-        np.concatenate([energies[: single + 1], energy, [unresolved, target.residual_energy]]),
-        found.multiplicities[: single + 1],
+        np.concatenate([part.eigenvalues for part in parts]),
+        np.concatenate([part.traces for part in parts]),
+        np.concatenate([part.energies for part in parts]),
+        first.counts,
     )
 
 
-def _reach(kernel: Kernel, dim: int, degree: int, horizon: float) -> Spectrum:
-    """Raise the degree until the degrees beyond it can no longer change the curve."""
-    while True:
-        found = spectrum(kernel, dim=dim, max_degree=degree)
-        _require_definite(kernel, found.indefinite)
-        beyond = 1 - np.nansum(found.traces) / kernel.trace
-        moved = min(1.0, np.nan_to_num(found.eigenvalues[-2:]).max() * horizon)
-        if beyond * moved < 1e-6 or degree >= _HIGHEST_DEGREE:
-            return found
-        degree = min(3 * degree, _HIGHEST_DEGREE)
+def pooled(modes: Modes, kept: Sequence[int], horizon: float) -> Modes:
+    """Put the modes at the `kept` indices first, and replace the others by a few stand-ins.
+
+    Up to a sum of step sizes of `horizon`, the error is a smooth function of each eigenvalue, and
+    is linear in its energy and in its trace. So a Gauss rule can replace either of those sums.
+    """
+    # An estimate or a correction can be negative, and a Gauss rule needs positive weights.
+    negative = np.setdiff1d(np.flatnonzero((modes.energies < 0) | (modes.traces < 0)), kept)
+    alone = np.concatenate([kept, negative]).astype(int)
+    eigenvalues, traces, energies = (
+        np.delete(values, alone) for values in (modes.eigenvalues, modes.traces, modes.energies)
+    )
+    noise_nodes, noise_weights = _rule_by_octave(eigenvalues, traces, horizon)
+    energy_nodes, energy_weights = _rule_by_octave(eigenvalues, energies, horizon)
+    return joined(
+        Modes(modes.eigenvalues[alone], modes.traces[alone], modes.energies[alone]),
+        Modes(noise_nodes, noise_weights, np.zeros_like(noise_nodes)),
+        Modes(energy_nodes, np.zeros_like(energy_nodes), energy_weights),
+    )
 
 
-def _require_definite(kernel: Kernel, indefinite: bool) -> None:
+def _rule_by_octave(eigenvalues: Array, weights: Array, horizon: float) -> tuple[Array, Array]:
+    """Give a few nodes and weights for each octave of eigenvalues."""
+    eigenvalues, weights = eigenvalues[weights > 0], weights[weights > 0]
+    octaves = np.floor(np.log2(np.maximum(eigenvalues, _BARELY_MOVED / horizon)))
+    rules = [(np.empty(0), np.empty(0))]
+    for octave in np.unique(octaves):
+        rules.append(_gauss_rule(eigenvalues[octaves == octave], weights[octaves == octave]))
+    nodes, masses = zip(*rules, strict=True)
+    return np.concatenate(nodes), np.concatenate(masses)
+
+
+def _gauss_rule(points: Array, weights: Array) -> tuple[Array, Array]:
+    """Give the Gauss rule of a discrete measure, from its Jacobi matrix."""
+    if len(points) <= _NODES_PER_OCTAVE:
+        return points, weights
+    scale, mass = points.max() or 1.0, weights.sum()
+    powers = np.vander(points / scale, _NODES_PER_OCTAVE, increasing=True)
+    basis = np.linalg.qr(np.sqrt(weights / mass)[:, None] * powers)[0]
+    nodes, vectors = np.linalg.eigh((basis.T * (points / scale)) @ basis)
+    return np.clip(scale * nodes, points.min(), points.max()), mass * vectors[0] ** 2
+
+
+def require_definite(kernel: Kernel, indefinite: bool) -> None:
+    """Refuse a kernel that has a negative eigenvalue."""
     if indefinite:
         raise InputError(f"{kernel} is indefinite, so gradient descent on it diverges.")
-
-
-def _data_modes(data: Dataset, kernel: Kernel, start: Kernel | None) -> Modes:
-    size = len(data.points)
-    found = gram_spectrum(kernel, data, count=size, vectors=True)
-    assert found.vectors is not None and found.label_energies is not None
-    _require_definite(kernel, bool(found.eigenvalues.min() < 0))
-    energies = found.label_energies
-    if start is not None:
-        covariance = gram_matrix(start, data.points) @ found.vectors
-        energies = energies + np.einsum("ij,ij->j", found.vectors, covariance) / size
-    return Modes(found.eigenvalues, found.eigenvalues, energies, [1] * size)

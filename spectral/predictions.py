@@ -1,21 +1,27 @@
 """Everything that theory says about a problem, with no training."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from spectral import limits
 from spectral.bounds import Theorem3, c2_constant, is_papers_network, paper_rate, theorem3
-from spectral.curves import Dynamics
+from spectral.digits import brief_error, known_digits
+from spectral.dynamics import Dynamics
 from spectral.errors import DivergenceError, require_type
-from spectral.gram import gram_spectrum
-from spectral.kernels import Kernel
-from spectral.modes import Modes, modes_of
+from spectral.modes import Modes
 from spectral.problem import Problem
 from spectral.schedule import checkpoint_steps
 from spectral.sphere import Array
 from spectral.tables import Table, Tabular
+from spectral.uncertainty import Uncertain, uncertain
+
+_BLOWN_UP = 1e12
+"""A schedule has diverged when the squared error has grown by this factor."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,8 +31,10 @@ class Prediction(Tabular):
     problem: Problem
     modes: Modes
     steps: Array
-    energies: Array
-    """The mean squared error, not normalised. Column k is degree k."""
+    error: Array
+    """The exact learning curve."""
+    error_stderr: Array
+    """Its standard error, which is 0 unless the target's energies are estimates."""
     corollary4: Array
     corollary4_paper: Array
     theorem3: Theorem3
@@ -37,22 +45,33 @@ class Prediction(Tabular):
     floor: float | None
 
     @property
-    def error(self) -> Array:
-        """The exact learning curve."""
-        totals = self.energies.sum(axis=1)
-        return np.asarray(np.sqrt(totals / totals[0]))
+    def start(self) -> float:
+        """The mean squared error at step 0, not normalised."""
+        return self.problem.dynamics.start
 
     @property
     def excess(self) -> float:
         """The bounds' last terms, 2c_2(‖Δ_0‖ + τ)/‖Δ_0‖."""
-        return (
-            2 * (self.c2 or math.nan) * (1 + self.problem.noise / math.sqrt(self.energies[0].sum()))
-        )
+        return 2 * (self.c2 or math.nan) * (1 + self.problem.noise / math.sqrt(self.start))
 
     def error_of_degree(self, degree: int) -> Array:
-        """Give the part of the exact curve in one degree. The squares add up to `error`²."""
-        share = self.energies[:, : len(self.modes.counts)][:, degree] / self.energies[0].sum()
-        return np.asarray(np.sqrt(share))
+        """Give the part of the exact curve in one degree. The squares add up to `error`².
+
+        Args:
+            degree: A harmonic degree. Data sets have none.
+
+        Returns:
+            The root mean square error in that degree at each step, over the whole error at step 0.
+        """
+        degree = limits.require_integer("degree", degree, 0, limits.DEGREE)
+        return np.asarray(self._of_degrees([degree]).value[:, 0])
+
+    def _of_degrees(self, degrees: Sequence[int]) -> Uncertain:
+        def errors(dynamics: Dynamics) -> Array:
+            energies = dynamics.by_degree(self.problem.step_sizes, self.steps, degrees)
+            return np.asarray(np.sqrt(np.maximum(energies, 0) / dynamics.start))
+
+        return uncertain(self.problem.dynamics, errors)
 
     def remarks(self) -> list[str]:
         """Say in words where the paper's statement does and does not describe the problem."""
@@ -68,7 +87,7 @@ class Prediction(Tabular):
                 f"of this target really has {self.sound_rate:.4g}."
             )
         if not problem.on_data:
-            stuck = [k for k in problem.target.energies if self.modes.eigenvalues[k] == 0]
+            stuck = list(filter(problem.dynamics.is_stuck, problem.target.energies))
             if stuck:
                 remarks.append(
                     f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: "
@@ -76,8 +95,8 @@ class Prediction(Tabular):
                 )
             if problem.target.degree is None:
                 remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
-        elif problem.batch_size is not None:
-            remarks.append("On data, the predicted curve's term for sampling noise is approximate.")
+        if self.error_stderr.any():
+            remarks.append("The target's energies are estimates, so only known digits are shown.")
         if problem.init == "gaussian" and self.paper_rate is not None:
             remarks.append(
                 "Corollary 4 assumes a zero initial output, which gaussian weights lack."
@@ -103,38 +122,59 @@ class Prediction(Tabular):
         return {"kernel": self.problem.training_kernel.name} | {n: getattr(self, n) for n in names}
 
     def table(self, *, by_degree: bool = False) -> Table:
-        """Lay out the curves."""
-        columns = {
+        """Lay out the curves.
+
+        Args:
+            by_degree: Whether to add the error in each degree that the target lists.
+        """
+        bound, residual, floor = self._bound_errors
+        columns: dict[str, Any] = {
             "step": self.steps,
-            "predicted": self.error,
+            "predicted": _shown(self.error, self.error_stderr),
+        }
+        if self.error_stderr.any():
+            columns["predicted_stderr"] = map(brief_error, self.error_stderr)
+        columns |= {
             "corollary4": self.corollary4,
             "corollary4_paper": self.corollary4_paper,
-            "theorem3": self.theorem3.bound,
+            "theorem3": _shown(self.theorem3.bound, bound),
             "best_r": self.theorem3.best_r,
-            "residual": self.theorem3.residual,
+            "residual": _shown(self.theorem3.residual, residual),
             "lr_sum": self.problem.step_sizes.elapsed(self.steps),
         }
         if self.c2 is not None:
             columns["corollary4_full"] = self.corollary4 + self.excess
             columns["corollary4_paper_full"] = self.corollary4_paper + self.excess
-            columns["theorem3_full"] = self.theorem3.bound + self.excess
-        if by_degree and not self.problem.on_data:
-            columns |= {
-                f"degree_{k}": self.error_of_degree(k) for k in self.problem.target.energies
-            }
+            columns["theorem3_full"] = _shown(self.theorem3.bound + self.excess, bound)
+        if by_degree:
+            degrees = [0] if self.problem.on_data else list(self.problem.target.energies) or [0]
+            found = self._of_degrees(degrees)
+            for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
+                columns[f"degree_{degree}"] = _shown(values, errors)
         facts = f"Constant steps are stable below lr = {self.stable_lr:.4g}."
-        facts += "" if self.floor is None else f" The error settles at {self.floor:.4g}."
+        if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
+            facts += f" The error settles at {shown:.4g}."
         convention = "Errors are root mean squares, over their value at step 0."
         return Table.of(columns, convention, facts, *self.remarks(), **self.problem.settings())
 
+    @cached_property
+    def _bound_errors(self) -> tuple[Array, Array, float]:
+        """The standard errors of Theorem 3's term, of its residual and of the floor."""
+        problem, exact = self.problem, np.zeros(len(self.steps))
+        if not self.error_stderr.any():
+            return exact, exact, 0.0
 
-def dynamics_of(problem: Problem, horizon: float, kernel: Kernel | None = None) -> Dynamics:
-    """Set up the exact recursion, by default for the kernel that training starts with."""
-    kernel = kernel or problem.training_kernel
-    modes = modes_of(
-        problem.target, kernel, horizon=max(horizon, 1e-100), start=problem.start_kernel
-    )
-    return Dynamics(modes, problem.noise, problem.batch_size)
+        def terms(dynamics: Dynamics) -> tuple[Array, Array]:
+            found = theorem3(_modes(problem, dynamics), problem.step_sizes, self.steps)
+            return found.bound, found.residual
+
+        bound, residual = uncertain(problem.dynamics, terms).stderr
+        floor = uncertain(problem.dynamics, lambda own: _floor(problem, own) or 0).stderr
+        return bound, residual, float(floor)
+
+
+def _shown(values: Array, errors: Array) -> list[object]:
+    return list(map(known_digits, values.tolist(), errors.tolist()))
 
 
 def stable_lr(problem: Problem) -> float:
@@ -142,67 +182,93 @@ def stable_lr(problem: Problem) -> float:
 
     It comes from the whole kernel under every initialisation, since silent layers wake up.
 
+    Args:
+        problem: Gives the kernel, the domain and the batch size.
+
+    Returns:
+        The limit, at infinite width.
+
     >>> round(stable_lr(Problem("x1")), 9)
     8.0
     """
-    kernel = problem.whole_kernel
-    if not problem.on_data:
-        return dynamics_of(problem, 1 / kernel.trace, kernel).stable_lr()
-    leading = gram_spectrum(
-        kernel, problem.target, count=min(20, len(problem.target.points))
-    ).eigenvalues
-    traces = np.append(leading, max(0, kernel.trace - leading.sum()))
-    modes = Modes(np.append(leading, 0), traces, np.zeros_like(traces), [])
-    return Dynamics(modes, 0, problem.batch_size).stable_lr()
+    require_type("problem", problem, Problem)
+    return problem.whole_dynamics.stable_lr()
 
 
-def require_stable(problem: Problem) -> float:
-    """Refuse a constant step that diverges, and return the limit."""
-    limit = stable_lr(problem)
-    if problem.step_sizes.is_constant and problem.lr >= limit * (1 - 1e-12):
+def diverges(problem: Problem) -> bool:
+    """Say whether the problem's step is constant, and at or above the stable limit."""
+    return problem.step_sizes.is_constant and problem.lr >= stable_lr(problem) * (1 - 1e-12)
+
+
+def require_stable(problem: Problem) -> None:
+    """Refuse a constant step that diverges."""
+    if diverges(problem):
         methods = {1: "one-sample SGD", None: "gradient descent"}
         method = methods.get(problem.batch_size, f"SGD with batch size {problem.batch_size}")
         raise DivergenceError(
-            f"lr {problem.lr:g} diverges: {method} on this kernel is stable only below {limit:.4g}."
+            f"lr {problem.lr:g} diverges: {method} on this kernel is stable only below "
+            f"{stable_lr(problem):.4g}."
         )
-    return limit
 
 
 def predict(problem: Problem, *, checkpoints: Any = None) -> Prediction:
     """Compute the exact learning curve and the paper's bounds.
 
+    Args:
+        problem: What is learned, by which network, with which steps.
+        checkpoints: The steps to report, or how many even strides. By default about fifteen.
+
+    Returns:
+        The curves at those steps.
+
     >>> predict(Problem("x1", init="mirrored", steps=100), checkpoints=1).error.round(3).tolist()
     [1.0, 0.709]
     """
     require_type("problem", problem, Problem)
+    require_stable(problem)
     steps, schedule = checkpoint_steps(problem.steps, checkpoints), problem.step_sizes
-    limit = require_stable(problem)
-    dynamics = dynamics_of(problem, float(schedule.elapsed(steps)[-1]))
-    with np.errstate(all="ignore"):
-        energies = dynamics.energies(schedule, steps)
-    if not np.all(energies < 1e12 * (energies[0].sum() + problem.noise**2)):
-        raise DivergenceError(f"This schedule diverges: steps are stable only below {limit:.4g}.")
-    modes, rate = dynamics.modes, paper_rate(problem)
-    sound_rate, sound, as_stated = None, *np.full((2, len(steps)), np.nan)
+    curve = uncertain(problem.dynamics, lambda own: _normalised_curve(problem, own, steps))
+    curve.require_resolved()
+    modes, rate = _modes(problem, problem.dynamics), paper_rate(problem)
+    sound_rate = None
+    sound = as_stated = np.full(len(steps), np.nan)
     if rate is not None:
         present = modes.eigenvalues[list(problem.target.energies)]
         sound_rate = float(present.min())
         sound = np.abs(schedule.contraction([sound_rate, present.max()], steps)).max(axis=1)
         as_stated = schedule.contraction(rate, steps)[:, 0]
-    floor = (
-        math.sqrt(dynamics.floor(problem.lr) / energies[0].sum()) if schedule.is_constant else None
-    )
     return Prediction(
         problem=problem,
         modes=modes,
         steps=steps,
-        energies=energies,
+        error=curve.value,
+        error_stderr=curve.stderr,
         corollary4=sound,
         corollary4_paper=as_stated,
         theorem3=theorem3(modes, schedule, steps),
         sound_rate=sound_rate,
         paper_rate=rate,
         c2=c2_constant(problem),
-        stable_lr=limit,
-        floor=floor,
+        stable_lr=stable_lr(problem),
+        floor=_floor(problem, problem.dynamics),
     )
+
+
+def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
+    with np.errstate(all="ignore"):
+        squared = dynamics.curve(problem.step_sizes, steps)
+    if not np.all(squared < _BLOWN_UP * (squared[0] + problem.noise**2)):
+        raise DivergenceError(
+            f"This schedule diverges: steps are stable only below {stable_lr(problem):.4g}."
+        )
+    return np.asarray(np.sqrt(np.maximum(squared, 0) / squared[0]))
+
+
+def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
+    return dynamics.modes_for(float(problem.step_sizes.elapsed([problem.steps])[0]))
+
+
+def _floor(problem: Problem, dynamics: Dynamics) -> float | None:
+    if not problem.step_sizes.is_constant:
+        return None
+    return math.sqrt(dynamics.floor(problem.lr) / dynamics.start)

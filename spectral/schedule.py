@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 
 from spectral import limits
@@ -11,6 +12,11 @@ from spectral.arithmetic import FLOATS
 from spectral.conversion import function_of
 from spectral.errors import InputError, unknown
 from spectral.sphere import Array
+
+_TINY_PULL = 1e-5
+_SMALL_PULL = 0.01
+_SERIES_TERMS = 8
+"""This many terms give log(1 - η λ) to float64's precision, when η λ is below _SMALL_PULL."""
 
 
 class Schedule:
@@ -72,11 +78,11 @@ class Schedule:
         values = np.atleast_1d(np.asarray(eigenvalues, dtype=float))
         with np.errstate(over="ignore"):
             if self.is_constant:
-                return np.asarray((1 - self.lr * values) ** np.asarray(steps)[:, None])
+                return _power(self.lr * values, np.asarray(steps)[:, None])
             product, rows = np.ones_like(values), []
-            for span in self._spans(steps, 1 + 2**16 // (1 + len(values))):
+            for span in self._spans(steps, 2**13):
                 for rates in span:
-                    product = product * np.prod(1 - np.outer(values, rates), axis=1)
+                    product = product * _product(values, rates)
                 rows.append(product)
         return np.array(rows)
 
@@ -86,6 +92,31 @@ class Schedule:
         for stop in np.asarray(steps).tolist():
             yield (self.rates(low, min(low + size, stop)) for low in range(start, stop, size))
             start = stop
+
+
+def _power(pulls: Array, steps: Array) -> Array:
+    """Give (1 - pull)^steps, also for a pull that would be lost when taken from 1."""
+    small = np.abs(pulls) < _TINY_PULL
+    through_logarithm = np.exp(steps * np.log1p(-np.where(small, pulls, 0)))
+    return np.where(small, through_logarithm, (1 - pulls) ** steps)
+
+
+def _product(eigenvalues: Array, rates: Array) -> Array:
+    """Give Π (1 - η λ) over these steps, for each λ.
+
+    Most modes barely move. Their logarithm is a short series in the sums of the steps' powers,
+    which they all share.
+    """
+    largest = rates.max() or 1.0
+    small = np.abs(eigenvalues) * largest < _SMALL_PULL
+    product = np.empty_like(eigenvalues)
+    product[~small] = [np.prod(1 - eigenvalue * rates) for eigenvalue in eigenvalues[~small]]
+    series, powers = [0.0], np.ones_like(rates)
+    for order in range(1, _SERIES_TERMS + 1):
+        powers *= rates / largest
+        series.append(-powers.sum() / order)
+    product[small] = np.exp(polyval(eigenvalues[small] * largest, series))
+    return product
 
 
 def checkpoint_steps(steps: int, checkpoints: Any = None) -> Array:

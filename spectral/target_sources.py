@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from spectral.conversion import describe, is_sympy, to_formula
 from spectral.errors import InputError
 from spectral.estimated import FunctionTarget
 from spectral.formula import Formula
+from spectral.linear_form import as_profile
 from spectral.parser import parse_call
 from spectral.polynomials import expand
+from spectral.profiles import ProfileTarget, teacher
 from spectral.sphere import Array, multiplicity, sample_sphere
 from spectral.targets import PolynomialTarget, QuadraticTarget, RandomLabels, Target
-from spectral.zonal import TeacherTarget, ZonalTarget
+from spectral.zonal import ZonalTarget
 
 Rng = np.random.Generator
 
@@ -46,7 +49,7 @@ def _quadratic(*, dim: int, rng: Rng, name: str) -> Target:
 
 
 def _teacher(*, dim: int, rng: Rng, name: str) -> Target:
-    return TeacherTarget(rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3))
+    return teacher(rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3))
 
 
 def _random_labels(*, dim: int, rng: Rng, name: str) -> Target:
@@ -89,15 +92,24 @@ def as_target(source: Any, *, dim: int, seed: int = 0) -> Target:
             )
     if (polynomial := expand(formula)) is not None:
         return PolynomialTarget(polynomial, dim, describe(source))
-    return FunctionTarget(_OnPoints(formula), dim, describe(source), seed)
+    axes = sorted(int(name[1:]) - 1 for name in formula.variables)
+    # A profile with a pole, or one that no method can integrate, can still be estimated.
+    with suppress(InputError):
+        if found := as_profile(formula, dim):
+            direction, profile = found
+            function = _OnPoints(formula, range(dim))
+            return ProfileTarget(function, direction[None], [profile], describe(source))
+    return FunctionTarget(_OnPoints(formula, axes), dim, describe(source), seed, axes)
 
 
 class _OnPoints:
-    """A formula in x1, x2, ... as a function of points."""
+    """A formula in x1, x2, ... as a function of an array whose columns are these axes."""
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: Formula, axes: Sequence[int]) -> None:
         self.formula = formula
+        columns = {f"x{axis + 1}": column for column, axis in enumerate(axes)}
+        self.columns = {name: columns[name] for name in formula.variables}
 
     def __call__(self, points: Array) -> Array:
-        columns = {name: points[:, int(name[1:]) - 1] for name in self.formula.variables}
-        return np.asarray(self.formula.evaluate(columns, FLOATS))
+        values = {name: points[:, column] for name, column in self.columns.items()}
+        return np.asarray(self.formula.evaluate(values, FLOATS))

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from spectral import limits
+from spectral.energies import Energies
 from spectral.errors import InputError
 from spectral.polynomials import Polynomial, harmonic_parts
 from spectral.sphere import Array, sample_sphere
 from spectral.tables import Table, Tabular
 
+LISTED_DEGREE = 24
+"""A target that is not a polynomial lists its energies up to this degree."""
+_VISIBLE = 1e-9
 
-class Target(Tabular):
+
+class Target(Energies, Tabular):
     """A function f* of points in rows. `energies[k]` is the mean square of its degree-k part."""
 
     name: str
     dim: int
-    energies: Mapping[int, Any]
-    residual_energy = 0.0
-    """Energy that belongs to no listed degree. Predictions treat it as never learned."""
+    unlisted_energy = 0.0
+    """The energy in all the degrees that `energies` leaves out."""
     is_polynomial = True
 
     @abstractmethod
@@ -47,23 +51,46 @@ class Target(Tabular):
     @cached_property
     def energy(self) -> float:
         """‖f*‖², the mean square."""
-        return float(sum(self.energies.values())) + self.residual_energy
+        return float(sum(self.energies.values())) + self.unlisted_energy + self.residual_energy
 
-    def table(self) -> Table:
-        """Lay out the split by degree."""
-        rows = [
-            {"degree": degree, "energy": float(energy), "share": float(energy) / self.energy}
+    def table(self, *, max_degree: int | None = None) -> Table:
+        """Lay out the split by degree.
+
+        Args:
+            max_degree: The highest degree to show. By default, those that `energies` lists.
+        """
+        if max_degree is not None:
+            max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
+        heading = f"{self.name}, dim {self.dim}. Energy is the mean square over the sphere."
+        rows, remarks = self._rows(max_degree), self._remarks(max_degree)
+        return Table.of_rows(rows, heading, *remarks, target=self.name, dim=self.dim)
+
+    def _shown(self, max_degree: int | None) -> tuple[list[float], float]:
+        """Give the energy of each degree that a table covers, and the energy above them."""
+        top = self.least_cut if max_degree is None else max_degree
+        split = self.split(max(top, self.least_cut, LISTED_DEGREE))
+        above = split.values[top + 1 :].sum() + sum(rest.middle for rest in split.rests)
+        return split.values[: top + 1].tolist(), float(above)
+
+    def _rows(self, max_degree: int | None) -> list[dict[str, object]]:
+        return [
+            {"degree": degree, "energy": energy, "share": energy / self.energy}
             | self._details(degree)
-            for degree, energy in self.energies.items()
+            for degree, energy in enumerate(self._shown(max_degree)[0])
+            if energy
         ]
-        notes = [f"{self.name}, dim {self.dim}. Energy is the mean square over the sphere."]
-        if self.residual_energy:
-            notes.append(
-                f"A further energy of {self.residual_energy:.3g} lies in no listed degree."
-            )
-        return Table.of_rows(rows, *notes, target=self.name, dim=self.dim)
 
-    def _details(self, degree: int) -> dict[str, Any]:
+    def _remarks(self, max_degree: int | None) -> list[str]:
+        remarks, above = [], self._shown(max_degree)[1]
+        if above > _VISIBLE * self.energy:
+            remarks.append(f"A further energy of {above:.3g} lies in higher degrees.")
+        elif above:
+            remarks.append(f"Higher degrees hold less than {_VISIBLE:g} of the energy.")
+        if self.residual_energy:
+            remarks.append(f"A further energy of {self.residual_energy:.3g} is pure chance.")
+        return remarks
+
+    def _details(self, degree: int) -> dict[str, object]:
         return {}
 
     def __repr__(self) -> str:
@@ -93,7 +120,7 @@ class PolynomialTarget(Target):
     def components(self, points: Array, degrees: Iterable[int]) -> dict[int, Array]:
         return {degree: self.parts[degree][0](points) for degree in degrees}
 
-    def _details(self, degree: int) -> dict[str, Any]:
+    def _details(self, degree: int) -> dict[str, object]:
         return {"exact_energy": self.energies[degree]}
 
 

@@ -8,21 +8,37 @@ import numpy as np
 
 from spectral import limits
 from spectral.methods.rules import float_gauss_legendre
+from spectral.progress import progress_bar
 from spectral.sphere import Array, gegenbauer_sequence, gegenbauer_sum, multiplicities
 from spectral.targets import PointFunction, Target, require_energy
 
+_PANEL_NODES = 64
 
-def zonal_coefficients(profile: PointFunction, *, dim: int, max_degree: int) -> Array:
+
+def zonal_coefficients(
+    profile: PointFunction,
+    *,
+    dim: int,
+    max_degree: int,
+    kinks: Iterable[float] = (),
+    refinement: float = 1.0,
+) -> Array:
     """Return c_k with profile(t) ≈ Σ c_k P_k(t), accurate relative to the profile's norm.
 
-    The list stops early where multiplicities leave float64.
+    The rule is Gauss's in the angle, on panels that end at the kinks. `refinement` multiplies
+    their number. The list stops early where multiplicities leave float64.
     """
     counts = [float(n) for n in multiplicities(max_degree, dim=dim) if n < 1e300]
-    nodes, weights = float_gauss_legendre(2 * max_degree + 16 * math.isqrt(dim) + 128)
-    cosines, weights = np.cos(np.pi * nodes), weights * np.sin(np.pi * nodes) ** (dim - 2)
+    panels = math.ceil(refinement * (3 * max_degree + 24 * math.isqrt(dim) + 128) / _PANEL_NODES)
+    edges = np.union1d(np.linspace(0, np.pi, panels + 1), np.arccos(list(kinks)))
+    nodes, weights = float_gauss_legendre(_PANEL_NODES)
+    angles = (edges[:-1, None] + np.outer(np.diff(edges), nodes)).ravel()
+    weights = np.outer(np.diff(edges), weights).ravel() * np.sin(angles) ** (dim - 2)
+    cosines = np.cos(angles)
     weighted = profile(cosines) * weights / weights.sum()
     rows = gegenbauer_sequence(cosines, dim=dim)
-    return np.array([count * (row @ weighted) for count, row in zip(counts, rows, strict=False)])
+    pairs = zip(progress_bar(counts, desc="Splitting the target", shown=True), rows, strict=False)
+    return np.array([count * (row @ weighted) for count, row in pairs])
 
 
 class ZonalTarget(Target):
@@ -50,33 +66,14 @@ class ZonalTarget(Target):
         return np.asarray(sum(gegenbauer_sum(c, points @ v, dim=self.dim) for c, v in pairs))
 
     def components(self, points: Array, degrees: Iterable[int]) -> dict[int, Array]:
-        wanted = set(degrees)
-        rows = gegenbauer_sequence(points @ self.directions.T, dim=self.dim)
-        indexed = enumerate(islice(rows, max(wanted, default=0) + 1))
-        return {k: row @ self.coefficients[:, k] for k, row in indexed if k in wanted}
+        return zonal_components(points, degrees, self.directions, self.coefficients)
 
 
-class TeacherTarget(ZonalTarget):
-    """Σ_i signs[i]·sigmoid(⟨vectors[i], x⟩)."""
-
-    is_polynomial = False
-
-    def __init__(self, vectors: Array, signs: Array) -> None:
-        self.vectors, self.signs = vectors, signs
-        lengths = np.linalg.norm(vectors, axis=1)
-
-        def expansion(length: float) -> Array:
-            return zonal_coefficients(
-                lambda t: _sigmoid(length * t), dim=vectors.shape[1], max_degree=25
-            )
-
-        coefficients = signs[:, None] * np.array([expansion(length) for length in lengths])
-        coefficients[:, 2::2] = 0  # The sigmoid is 1/2 plus an odd function.
-        super().__init__(vectors / lengths[:, None], coefficients, "teacher")
-
-    def __call__(self, points: Array) -> Array:
-        return np.asarray(_sigmoid(points @ self.vectors.T) @ self.signs)
-
-
-def _sigmoid(x: Array) -> Array:
-    return np.asarray((1 + np.tanh(x / 2)) / 2)
+def zonal_components(
+    points: Array, degrees: Iterable[int], directions: Array, coefficients: Array
+) -> dict[int, Array]:
+    """Evaluate Σ_i coefficients[i, k]·P_k(⟨directions[i], x⟩) for each of these degrees k."""
+    wanted = set(degrees)
+    rows = gegenbauer_sequence(points @ directions.T, dim=directions.shape[1])
+    indexed = enumerate(islice(rows, max(wanted, default=0) + 1))
+    return {k: row @ coefficients[:, k] for k, row in indexed if k in wanted}

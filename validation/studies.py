@@ -40,7 +40,7 @@ def spectral_bias(
         problem, checkpoints=np.union1d(runs.steps, np.linspace(0, problem.steps, 100, dtype=int))
     )
     energies = runs.records["degree_energy"]
-    start = np.full(len(energies), fine.energies[0].sum())
+    start = np.full(len(energies), fine.start)
     series, rows = [], []
     for colour, degree in enumerate(degrees):
         observed, exact = (

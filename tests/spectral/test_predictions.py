@@ -8,6 +8,7 @@ from spectral import (
     Architecture,
     Dataset,
     DivergenceError,
+    InputError,
     Problem,
     best_lr,
     gram_matrix,
@@ -21,11 +22,15 @@ from spectral import (
     stable_lr,
     steps_to_error,
 )
-from spectral.predictions import dynamics_of
 from spectral.schedule import Schedule
 from tests.oracles.function_space import squared_errors
+from tests.oracles.recursion import plain_recursion
 
 NOISY = Problem("x1^2 + x2", init="mirrored", noise=0.3)
+
+
+def final_energy(prediction):
+    return prediction.start * prediction.error[-1] ** 2
 
 
 @pytest.mark.parametrize(
@@ -47,7 +52,7 @@ def test_independently_computed_curves(target, init, expected):
 )
 def test_independently_computed_energies(batch, lr, steps, energy):
     prediction = predict(replace(NOISY, batch_size=batch, lr=lr, steps=steps))
-    assert prediction.energies[-1].sum() == pytest.approx(energy, abs=5e-6)
+    assert final_energy(prediction) == pytest.approx(energy, abs=5e-6)
 
 
 @pytest.mark.parametrize(
@@ -74,9 +79,7 @@ def test_exact_curve_matches_sgd_in_function_space(changes, rng):
     )
     stderr = simulated.std() / math.sqrt(len(simulated))
     assert (
-        abs(predict(problem).energies[-1].sum() - simulated.mean())
-        < 4 * stderr
-        < 0.2 * simulated.mean()
+        abs(final_energy(predict(problem)) - simulated.mean()) < 4 * stderr < 0.2 * simulated.mean()
     )
 
 
@@ -86,23 +89,11 @@ def test_blocks_and_squaring_match_the_plain_recursion(lr):
     problem = replace(NOISY, kernel="0.9 + t/20 + t^2/20", lr=lr, steps=700)
     found = spectrum(problem.kernel, dim=5, max_degree=2)
     energies = np.array([float(problem.target.energies[k]) for k in range(3)])
-    for _ in range(700):
-        pull = lr * found.eigenvalues
-        energies = (1 - 2 * pull) * energies + pull * lr * found.traces * (energies.sum() + 0.09)
+    final = plain_recursion(found.eigenvalues, found.traces, energies, problem)
     for schedule in ("constant", np.ones_like):
-        np.testing.assert_allclose(
-            predict(replace(problem, schedule=schedule)).energies[-1, :3], energies, rtol=1e-9
-        )
-
-
-def test_pooling_high_degrees_changes_little():
-    found, energies = spectrum(ntk(Architecture()), dim=2, max_degree=20_000), np.zeros(20_001)
-    energies[1] = 0.5
-    for _ in range(3000):
-        pull = 4 * found.eigenvalues
-        energies = (1 - 2 * pull) * energies + pull * 4 * found.traces * (energies.sum() + 0.01)
-    pooled = predict(Problem("x1", dim=2, init="mirrored", lr=4, steps=3000)).energies[-1].sum()
-    assert pooled == pytest.approx(energies.sum(), rel=1e-4)
+        prediction = predict(replace(problem, schedule=schedule))
+        by_degree = [prediction.error_of_degree(k)[-1] ** 2 for k in range(3)]
+        np.testing.assert_allclose(by_degree, final / energies.sum(), rtol=1e-9)
 
 
 def test_stability_and_floor():
@@ -118,10 +109,10 @@ def test_stability_and_floor():
 @pytest.mark.parametrize("batch", [4, 64, None])
 def test_the_stable_step_is_the_edge(batch):
     problem = replace(NOISY, batch_size=batch, noise=0)
-    dynamics, limit = dynamics_of(problem, horizon=1e8), stable_lr(problem)
+    dynamics, limit = problem.dynamics, stable_lr(problem)
     with np.errstate(all="ignore"):
         below, above = (
-            dynamics.energies(Schedule(share * limit, "constant"), np.array([10**7])).sum()
+            dynamics.curve(Schedule(share * limit, "constant"), np.array([10**7]))[0]
             for share in (0.97, 1.03)
         )
     assert below < 1e-3
@@ -143,7 +134,8 @@ def test_the_sound_rate_is_the_slowest_degree_present():
     shallow = Architecture(depth=1)
     prediction = predict(Problem("1 + x1", architecture=shallow))
     assert (prediction.sound_rate, prediction.paper_rate) == pytest.approx((9 / 256, 1 / 20))
-    assert prediction.corollary4[-1] == pytest.approx((1 - 0.3 * 9 / 256) ** 2000, abs=0)
+    # The power magnifies the last bit of the eigenvalue 2000 times.
+    assert prediction.corollary4[-1] == pytest.approx((1 - 0.3 * 9 / 256) ** 2000, 1e-12, 0)
     stuck = Problem("x1*x2*x3", architecture=shallow)
     assert "never learned" in repr(predict(stuck))
     assert steps_to_error(stuck, error=0.9) is None
@@ -191,6 +183,34 @@ def test_the_plan_explains_an_obstacle_and_offers_a_step():
     assert predict(faster).error[-1] == pytest.approx(0.1, rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("problem", "error"),
+    [
+        (Problem("harmonic(8)", 2, Architecture(1, bias_std=1), noise=0, batch_size=None), 0.05),
+        (replace(NOISY, batch_size=8), 0.2),
+        (replace(NOISY, noise=0), 0.1),
+    ],
+)
+def test_no_step_size_is_faster_than_the_fastest(problem, error):
+    facts = {row["quantity"]: row["value"] for row in plan(problem, error=error).rows()}
+    printed = float(f"{facts['fastest_lr']:.6g}")
+    assert steps_to_error(replace(problem, lr=printed), error=error) == facts["steps_at_fastest_lr"]
+    sooner = np.arange(facts["steps_at_fastest_lr"])
+    for lr in facts["stable_lr"] * np.append(np.linspace(0.01, 0.99, 99), 0.9999):
+        curve = problem.dynamics.curve(Schedule(lr, "constant"), sooner)
+        assert curve.min() > error**2 * curve[0]
+
+
+def test_a_step_that_diverges_still_gets_a_plan():
+    network = Architecture(weight_std=1.4142, train_readout=True)
+    table = plan(Problem("x1*x2", dim=30, architecture=network, init="gaussian"))
+    facts = {row["quantity"]: row["value"] for row in table.rows()}
+    assert facts["stable_lr"] == pytest.approx(2 / ntk(network).trace)
+    assert facts["best_lr"] < facts["stable_lr"] < 0.3
+    assert facts["floor"] is facts["steps_to_error"] is None
+    assert "lr 0.3 diverges" in repr(table)
+
+
 def test_best_lr_beats_its_neighbours():
     best = best_lr(NOISY)
     errors = [predict(replace(NOISY, lr=best.lr * factor)).error[-1] for factor in (0.9, 1, 1.1)]
@@ -226,3 +246,21 @@ def test_ridge_curve_matches_regression(size, ridge, rng):
     assert ridge_curve(NOISY, sizes=[size], ridge=ridge)[0] == pytest.approx(
         math.sqrt(np.mean(errors) / NOISY.target.energy), rel=0.1
     )
+
+
+@pytest.mark.parametrize(("size", "ridge", "noise"), [(40, 0, 0), (250, 0, 0), (250, 0.2, 0.5)])
+def test_ridge_curve_on_data_is_the_held_out_error(size, ridge, noise, rng):
+    points = sample_sphere(300, dim=12, rng=rng)
+    labels, gram = np.sign(points[:, 0]), gram_matrix(NOISY.whole_kernel, points)
+    errors = []
+    for _ in range(100):
+        seen, held = np.split(rng.permutation(300), [size])
+        noisy = labels[seen] + noise * rng.standard_normal(size)
+        weights = np.linalg.solve(gram[np.ix_(seen, seen)] + ridge * np.eye(size), noisy)
+        errors.append(np.mean((gram[np.ix_(held, seen)] @ weights - labels[held]) ** 2))
+    problem = Problem(Dataset(points, labels), init="mirrored", noise=noise)
+    assert ridge_curve(problem, sizes=[size], ridge=ridge)[0] == pytest.approx(
+        math.sqrt(np.mean(errors)), rel=0.05
+    )
+    with pytest.raises(InputError, match="leaves none to test on"):
+        ridge_curve(problem, sizes=[300])

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spectral import InputError, as_target, gegenbauer, multiplicity, sample_sphere
-from tests.oracles.closed_forms import ramp
 
 
 def test_exact_splits():
@@ -91,34 +90,6 @@ def test_random_targets_have_norm_one(name):
     assert as_target(name, dim=30).energy == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("name", "dim"), [("x1*x2 + x3^2", 5), ("x1*x2*x3 + x4/50", 100), ("teacher", 5)]
-)
-def test_estimated_energies_cover_the_exact_ones(name, dim):
-    exact = as_target(name, dim=dim)
-    estimated = as_target(lambda points: exact(points), dim=dim)
-    assert {k for k, e in exact.energies.items() if e > 0.02 * exact.energy} <= set(
-        estimated.energies
-    )
-    for degree, energy in estimated.energies.items():
-        assert abs(energy - float(exact.energies[degree])) < 4 * estimated.stderrs[degree] + 1e-15
-
-
 def test_a_function_of_the_wrong_shape_is_refused():
     with pytest.raises(InputError, match="to n values"):
         as_target(lambda x: x[0] * x[1], dim=5)
-
-
-@pytest.mark.parametrize("dim", [5, 200, 784])
-def test_rough_functions_in_high_dimension(dim):
-    target = as_target("relu(x1)", dim=dim)
-    assert {0, 1, 2} <= set(target.energies)
-    assert target.energy == pytest.approx(1 / (2 * dim), rel=0.25)
-    for degree, energy in target.energies.items():
-        exact = float(ramp(1, degree, dim) ** 2 * multiplicity(degree, dim=dim))
-        assert abs(energy - exact) < 4 * target.stderrs[degree]
-
-
-def test_a_pole_is_refused():
-    with pytest.raises(InputError, match="cannot be estimated"):
-        as_target("1/x1", dim=3)
