@@ -66,16 +66,18 @@ def test_tiny_steps_are_not_rounded_away():
 
 
 def test_memory_does_not_grow_with_runs_or_steps():
-    def peak(runs, steps):
+    def peak(runs, steps, width=600):
         tracemalloc.start()
         train(
             replace(PROBLEM, steps=steps),
-            Simulation(600, runs, checkpoints=1, threads=1, device="cpu"),
+            Simulation(width, runs, checkpoints=1, threads=1, device="cpu"),
         )
         return tracemalloc.get_traced_memory()[1], tracemalloc.stop()
 
     peak(1, 10)
-    assert peak(4, 10_000)[0] < 1.2 * peak(1, 10)[0] < 1.5 * 4 * 3 * 600**2
+    assert peak(4, 10_000)[0] < 1.2 * peak(1, 10)[0]
+    # The weights take 4·3·width² bytes. At this width the fixed buffers are small beside them.
+    assert peak(1, 10, width=1000)[0] < 1.25 * 4 * 3 * 1000**2
 
 
 def test_refusals():
