@@ -11,7 +11,7 @@ from spectral.formula import Formula
 
 _MONOTONE = ("exp", "log", "sqrt", "asin", "acos", "atan", "sinh", "tanh", "erf")
 _MOST_OPERATIONS = 500_000
-"""One search of a formula stops after this many operations, which is a few seconds."""
+"""One search of a formula stops after this many operations, which is about a second."""
 
 
 def cannot_bound(place: arb) -> InputError:

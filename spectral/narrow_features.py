@@ -138,8 +138,15 @@ def _is_smooth(stretch: _Stretch, piece: Piece, sizes: _Sizes) -> bool:
     is_short = half * (2 * _ROOT_SHARE - 1) < stretch.length
     at_ends: list[dict[Formula, arb]] = []
 
-    def across_a_cut(node: Formula, operands: list[Any]) -> acb | None:
-        """Stand in for a node whose argument's box meets a branch cut."""
+    floors: dict[Formula, arb] = {}
+
+    def stand_in(node: Formula, operands: list[Any]) -> acb | None:
+        """Bound a node whose divisor's box holds 0, or whose argument's box meets a branch cut."""
+        if (floor := _modulus_floor(node, operands, floors)) > 0:
+            floors[node] = floor
+        if node.kind == "/" and node.operands[1] in floors and not operands[1].abs_lower() > 0:
+            spread = arb(0, (operands[0].abs_upper() / floors[node.operands[1]]).abs_upper())
+            return acb(spread, spread)
         if not _meets_cut(node, operands[0] if operands else None):
             return None
         if is_short:
@@ -150,8 +157,33 @@ def _is_smooth(stretch: _Stretch, piece: Piece, sizes: _Sizes) -> bool:
                     return bound
         return acb(arb.nan())
 
-    values = stretch.branch.values(box, before=across_a_cut)
+    values = stretch.branch.values(box, before=stand_in)
     return all(sizes.allow(node, value) for node, value in values.items())
+
+
+def _modulus_floor(node: Formula, operands: list[Any], floors: dict[Formula, arb]) -> arb:
+    """Bound a node's modulus from below, given such bounds on its operands.
+
+    Where exp(u) turns quickly, its box holds 0 however large it is. Without this bound,
+    1/(1 + exp(u)) and 1/cosh(u) would look singular all along their flat tails.
+    """
+    if node.kind == "exp":
+        return operands[0].real.lower().exp().lower()
+    if node.kind == "cosh":
+        return operands[0].real.abs_lower().sinh().lower()
+    if not any(operand in floors for operand in node.operands):
+        return arb(0)
+    lows = [
+        floors.get(o, value.abs_lower()) for o, value in zip(node.operands, operands, strict=True)
+    ]
+    if node.kind in ("+", "-"):
+        first, second = (value.abs_upper() for value in operands)
+        return (lows[0] - second).lower().max((lows[1] - first).lower())
+    if node.kind == "*":
+        return (lows[0] * lows[1]).lower()
+    if node.kind == "^" and not is_root(node):
+        return (lows[0] ** node.operands[1].integer).lower()
+    return arb(0)
 
 
 def _meets_cut(node: Formula, argument: Any) -> bool:

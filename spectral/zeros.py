@@ -98,7 +98,7 @@ def find_zeros(branch: Branch, low: arb, high: arb, allowance: Allowance) -> lis
         order = next((order for order, bound in enumerate(bounds) if sign_of(bound)), None)
         if order is not None:
             zeros += _zeros_by_rolle(branch, start, end, order)
-        elif not _is_flat(bounds) and end - start > resolution():
+        elif not _is_flat(bounds) and end - start > _shortest_interval(bounds):
             centre = middle(start, end)
             waiting += [(start, centre), (centre, end)]
     return distinct(zeros)
@@ -119,6 +119,17 @@ def _derivative_bounds(branch: Branch, start: arb, end: arb) -> list[arb]:
             bound = bound * offset + comb(higher, order) * coefficients[higher]
         bounds.append(bound)
     return bounds
+
+
+def _shortest_interval(bounds: list[arb]) -> arb:
+    """Give the length at which halving stops.
+
+    Beside a root's singularity that is sooner, since the root magnifies rounding. It is still
+    far below any distance that the formula's constants can set.
+    """
+    if all(bound.is_finite() for bound in bounds):
+        return resolution()
+    return arb(2) ** -(ctx.prec // 3)
 
 
 def _is_flat(bounds: list[arb]) -> bool:

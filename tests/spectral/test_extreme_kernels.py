@@ -109,7 +109,7 @@ def test_profiles_of_one_linear_form(dim):
     ],
 )
 def test_shifted_profiles_in_a_high_dimension(text, function):
-    with mp.workdps(25):
+    with mp.workdps(20):
         edges = [mp.mpf(n) / 300 for n in (-14, -5, -2, 1, 3, 6, 14)]
         expected = {k: known.integrate(function, k, 100_000, edges) for k in (0, 3)}
     assert_twelve_digits(spectrum(text, dim=100_000, max_degree=3), expected)

@@ -102,6 +102,29 @@ def test_a_pole_just_off_the_axis():
     assert_covered(found, {0: 1 + (mp.atan(7 * 10**7) + mp.atan(13 * 10**7)) / 2})
 
 
+@pytest.mark.parametrize(
+    ("text", "mean"),
+    [
+        # sech² is the derivative of tanh, so this bump has the area 2.
+        ("1 + 1e8/cosh(1e8*(t-0.3))^2", "2"),
+        # The step is odd about its middle, so it has the area of a sharp step.
+        ("1/(1 + exp(-1e8*(t-0.3)))", "0.35"),
+    ],
+)
+def test_features_with_exponential_tails(text, mean):
+    assert_covered(spectrum(text, dim=3, max_degree=0), {0: mp.mpf(mean)})
+
+
+def test_a_kink_at_the_singularity_of_a_root():
+    expected = known.integrate(lambda t: abs(t - mp.acos(1 - t * t)), 0, 3)
+    assert_covered(spectrum("abs(t - acos(1 - t^2))", dim=3, max_degree=0), {0: expected})
+
+
+def test_a_formula_that_cannot_be_bounded_is_refused():
+    with pytest.raises(InputError, match="varies too fast"):
+        spectrum("sin(1e7*t)", dim=3, max_degree=2)
+
+
 def test_a_tall_bump_where_the_sphere_has_almost_no_mass():
     found = spectrum("1 + 1e250*exp(-(t-0.9)^2/1e-6)", dim=500, max_degree=0)
 
