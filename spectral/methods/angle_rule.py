@@ -24,6 +24,8 @@ _LEAST_NODES_FOR_A_FORMULA = 256
 _TANH_SINH_FACTOR = 4
 """The tanh-sinh rule takes this many times the nodes of Gauss's."""
 _GUARD_BITS, _GUARD_BITS_PER_LAYER, _MOST_LAYER_BITS = 32, 3, 96
+_MOST_HERMITE_LAYER_BITS = 12
+"""The length of a Hermite series grows as the square of the precision, so it gets fewer."""
 _FREE_CROWDING_BITS = 16
 """The guard bits cover kinks and splits that are at least 2^-16 apart."""
 _MODERATE_PEAK = 2**20
@@ -161,5 +163,7 @@ class AngleRule:
         """The precision of the nodes and of the kernel's values."""
         # Tanh-sinh nodes lie within 2^(-2·bits) of t = 1, and a formula must tell them from it.
         node_bits = 2 * self.bits if self.singular else self.bits
-        layer_bits = min(_GUARD_BITS_PER_LAYER * self.request.kernel.hints.cost, _MOST_LAYER_BITS)
+        hints = self.request.kernel.hints
+        most = _MOST_HERMITE_LAYER_BITS if hints.numerical else _MOST_LAYER_BITS
+        layer_bits = min(_GUARD_BITS_PER_LAYER * hints.cost, most)
         return node_bits + _GUARD_BITS + layer_bits + 2 * self._crowding_bits
