@@ -29,6 +29,8 @@ _BIAS_PER_VARIANCE = 1.5
 _BIAS_PER_MOVEMENT = 3.0
 _LARGEST_BIAS = 0.5
 """Beyond this relative bias the kernel has changed too much for a rate to say anything."""
+_NOISIEST_SHARE = 0.1
+"""Over a larger standard error the decay is far from straight, and the fit's error is wrong."""
 _LEAST_LUCK = 0.5
 """Twins that learn less of a degree than this, over the mean, have missed its rare samples."""
 
@@ -39,6 +41,7 @@ class Rate:
 
     degree: int
     observed: float
+    """NaN where the degree is lost in the noise of the others."""
     margin: float
     """The half-width of the 95% interval. It is NaN where the runs cannot give one."""
     eigenvalue: float
@@ -92,20 +95,37 @@ def fitting_steps(problem: Problem, simulation: Simulation) -> Array:
     return np.unique(np.ceil(last / np.array([8, 3, 1])).astype(int))
 
 
-def fit_rate(remaining: Array, steps: Array, schedule: Schedule) -> Measured:
-    """Fit β in E[remaining] = Π(1 - η_s β), for records of shape (runs, steps)."""
+def fit_rate(remaining: Array, steps: Array, schedule: Schedule, guess: float = 0) -> Measured:
+    """Fit β in E[remaining] = Π(1 - η_s β).
+
+    Args:
+        remaining: The share of one degree that is left, with shape (runs, steps).
+        steps: The steps at which it was read.
+        schedule: The step sizes η_s.
+        guess: Where the search starts. A mode that overshoots can fit a second, smaller β.
+
+    Returns:
+        β and its standard error. Both are NaN where the shares are too noisy to fit.
+    """
     from scipy.optimize import least_squares
 
-    unit, average = 1 / max(schedule.elapsed(steps)[-1], 1e-300), remaining.mean(axis=0)
+    unknown, (average, noise, _) = Measured(math.nan, math.nan, len(remaining)), mean(remaining)
+    if np.any(noise > _NOISIEST_SHARE):
+        return unknown
+    unit = 1 / max(schedule.elapsed(steps)[-1], 1e-300)
 
     def misfit(fall: Array) -> Array:
-        return np.asarray(schedule.contraction(fall * unit, steps)[:, 0] - average)
+        return np.asarray(schedule.contraction(guess + fall * unit, steps)[:, 0] - average)
 
     # The default tolerance would take a learned share below 1e-8 for none at all.
     fit = least_squares(misfit, [0.0], gtol=1e-15)
     slope = fit.jac[:, 0]
-    influence = remaining @ slope / max(slope @ slope, 1e-100)
-    return Measured(float(fit.x[0] * unit), float(mean(influence).stderr * unit), len(remaining))
+    if slope @ slope == 0:
+        return unknown
+    influence = remaining @ slope / (slope @ slope)
+    return Measured(
+        float(guess + fit.x[0] * unit), float(mean(influence).stderr * unit), len(remaining)
+    )
 
 
 def measure_rates(theory: Problem, twins: Twins, speed: Speed) -> list[Rate]:
@@ -143,7 +163,7 @@ def measure_rates(theory: Problem, twins: Twins, speed: Speed) -> list[Rate]:
     for degree, network, twin in zip(degrees, network_shares, twin_shares, strict=True):
         expected = 1 - schedule.contraction(own[degree], steps)[:, 0]
         fit = _Fit(
-            rate=fit_rate(1 - expected - (network - twin), steps, schedule),
+            rate=fit_rate(1 - expected - (network - twin), steps, schedule, own[degree]),
             tests=len(degrees),
             elapsed=elapsed,
             luck=twin[:, -1].mean() / expected[-1] if expected[-1] > 0 else 1.0,

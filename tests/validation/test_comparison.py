@@ -103,6 +103,13 @@ def test_a_rate_is_fitted_however_little_has_been_learned():
     assert fit_rate(remaining, steps, schedule).value == pytest.approx(0.05, rel=1e-4)
 
 
+@pytest.mark.parametrize("centre", [-50, 50])
+def test_no_rate_is_read_from_shares_that_are_mostly_noise(rng, centre):
+    remaining = centre + 200 * rng.standard_normal((8, 1)) * [0.1, 0.3, 1]
+    fit = fit_rate(remaining, np.array([9, 22, 66]), Schedule(0.3, "constant"))
+    assert np.isnan(fit.value) and np.isnan(fit.stderr)
+
+
 def test_error_by_degree_follows_its_prediction():
     problem = replace(PROBLEM, lr=2.0, noise=0.5, steps=60)
     result = spectral_bias(
