@@ -13,6 +13,10 @@ from torch.nn.functional import pad
 
 from network.activations import activate, slope
 from spectral import Architecture
+from spectral.sphere import onto_sphere
+
+_UNIT_ROUNDING = 32
+"""A length within this many units of rounding from 1 counts as 1."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Network:
     def layers(self, points: Any) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield each layer's input and pre-activation, the readout last.
 
-        Points have shape (n, dim), or (runs, n, dim) to give each run its own.
+        Points are unit vectors of shape (n, dim), or (runs, n, dim) to give each run its own.
         """
         architecture = self.architecture
         points = torch.as_tensor(points).to(self.weights).expand(self.runs, -1, -1)
@@ -99,13 +103,26 @@ class Network:
             gradient = below
 
     def __call__(self, points: Any) -> Tensor:
-        """Give f at points of shape (n, dim): shape (n,) for one run, or else (runs, n)."""
+        """Give f at rows put on the sphere: shape (n,) for one run, or else (runs, n)."""
         outputs = []
-        for chunk in torch.as_tensor(points).split(256):
+        for chunk in unit_rows(points).split(256):
             for _, before in self.layers(chunk):
                 top = before
             outputs.append(self.combine(top))
         return torch.cat(outputs, dim=1).squeeze(0)
+
+
+def unit_rows(points: Any) -> Tensor:
+    """Scale rows to unit length, as the kernels do. A row that has it already keeps its bits."""
+    rows = torch.as_tensor(points)
+    if not rows.is_floating_point():
+        rows = rows.double()
+    lengths = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+    is_unit = (lengths - 1).abs() <= _UNIT_ROUNDING * torch.finfo(rows.dtype).eps
+    if is_unit.all():
+        return rows
+    scaled = onto_sphere(rows.detach().double().cpu().numpy())
+    return torch.where(is_unit, rows, torch.as_tensor(scaled).to(rows))
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from network.model import Network
+from network.model import Network, unit_rows
 from network.probes import Meter, Probe
 from network.simulation import Simulation
 from spectral import Problem, limits
@@ -16,13 +16,14 @@ from spectral.sphere import Array
 def empirical_ntk(network: Network, points: Any) -> Array:
     """Give one run's H^(l)(x, x') = ⟨o, o'⟩·⟨g, g'⟩, of shape (trained layers, n, n).
 
-    Here o is the layer's input and g = ∂f/∂h_l, so no Jacobian is needed.
+    Here o is the layer's input and g = ∂f/∂h_l, so no Jacobian is needed. Rows are put on the
+    sphere first, as in `gram_matrix`.
     """
     size, layers = len(points), network.architecture.trained_layers
     entries = size**2 * (len(layers) + 4 * network.copies)
     entries += size * network.width * network.copies * (2 * len(layers) + 4)
     limits.require_memory("The empirical NTK", entries * network.weights.element_size())
-    passes = list(network.layers(points))
+    passes = list(network.layers(unit_rows(points)))
     kernels = network.weights.new_empty(len(layers), size, size)
     for layer, inputs, gradients in network.backward(passes, kernels.new_ones(1, size)):
         kernels[layer - 1] = ((inputs @ inputs.mT) * (gradients @ gradients.mT)).sum(dim=0)

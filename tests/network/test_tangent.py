@@ -3,7 +3,17 @@ import pytest
 import torch
 
 from network import DriftProbe, Simulation, empirical_ntk, initialise, train
-from spectral import Architecture, Problem, gram_matrix, initial_kernel, nngp, ntk, sample_sphere
+from network.model import unit_rows
+from spectral import (
+    Architecture,
+    InputError,
+    Problem,
+    gram_matrix,
+    initial_kernel,
+    nngp,
+    ntk,
+    sample_sphere,
+)
 from tests.oracles import autograd
 
 
@@ -95,3 +105,17 @@ def test_drift_matches_a_direct_computation():
         < 1e-3
         < records["kernel_size"][:, -1, :3].min()
     )
+
+
+def test_points_off_the_sphere_are_rescaled_as_in_the_gram_matrix(rng):
+    network = initialise(Architecture(2), dim=4, width=16, init="gaussian", dtype="float64")
+    unit = sample_sphere(4, dim=4, rng=rng)
+    scaled = unit * [[3], [1], [1e200], [1e-200]]
+    np.testing.assert_allclose(network(scaled), network(unit), atol=1e-13)
+    np.testing.assert_allclose(
+        empirical_ntk(network, scaled), empirical_ntk(network, unit), atol=1e-13
+    )
+    assert np.array_equal(unit_rows(unit), unit)
+    assert np.array_equal(unit_rows(scaled)[1], unit[1])
+    with pytest.raises(InputError, match="row 2 is all zeros"):
+        network([[1, 0, 0, 0], [0, 0, 0, 0]])
