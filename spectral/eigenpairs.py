@@ -46,7 +46,7 @@ class Lanczos:
     def _outside(self, vector: Array) -> Array:
         return np.asarray(vector - self.vectors @ (vector @ self.vectors))
 
-    def _search(self, count: int, tolerance: float, start: Array | None) -> tuple[Array, Array]:
+    def _search(self, count: int, tolerance: float) -> tuple[Array, Array]:
         from scipy.linalg.blas import dsymv
         from scipy.sparse.linalg import LinearOperator, eigsh
 
@@ -54,15 +54,16 @@ class Lanczos:
             vector = self._outside(vector)
             return self._outside(dsymv(1.0, self.upper, vector) + self.shift * vector)
 
-        if start is None:
-            start = self.rng.standard_normal(len(self.upper))
+        start = self.rng.standard_normal(len(self.upper))
         operator = LinearOperator(self.upper.shape, multiply, dtype=float)
         values, vectors = eigsh(operator, count, which="LA", v0=self._outside(start), tol=tolerance)
         return values - self.shift, vectors
 
-    def extend(self, count: int, *, tolerance: float = 1e-15, start: Array | None = None) -> None:
+    def extend(self, count: int, *, tolerance: float = 1e-15) -> None:
         """Find `count` more eigenpairs, and keep all in descending order."""
-        values, vectors = self._search(count, tolerance, start)
+        self._add(*self._search(count, tolerance))
+
+    def _add(self, values: Array, vectors: Array) -> None:
         values, vectors = np.append(self.values, values), np.hstack([self.vectors, vectors])
         order = np.argsort(-values, kind="stable")
         self.values, self.vectors = values[order], vectors[:, order]
@@ -74,16 +75,37 @@ class Lanczos:
         """
         while True:
             cut = self.values[count - 1]
-            probe = self._search(1, _PROBE_TOLERANCE, None)[0][0]
+            probe = self._search(1, _PROBE_TOLERANCE)[0][0]
             if probe + _PROBE_MARGIN * (abs(probe) + self.shift) < cut:
                 return
             before = np.sum(self.values > cut + tie)
             self.extend(max(1, int(np.sum(self.values[:count] < probe - tie))))
             if np.sum(self.values > cut + tie) == before:
                 break
-        if labels is not None and np.linalg.norm(self._outside(labels)) > 0:
-            # The one direction that a run sees of an eigenspace is its start's part in it.
-            self.extend(1, start=labels)
+        if labels is not None:
+            self._add_part_of(labels, self.values[count - 1], tie)
+
+    def _add_part_of(self, vector: Array, value: float, tie: float) -> None:
+        """Add the vector's part in the copies of an eigenvalue that are still missing.
+
+        Conjugate gradients remove the part that value - A does not annihilate. A second pass
+        tells an eigenvector, which survives it, from the rounding that the first pass left.
+        """
+        from scipy.linalg.blas import dsymv
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def multiply(vector: Array) -> Array:
+            vector = self._outside(vector)
+            return self._outside(value * vector - dsymv(1.0, self.upper, vector))
+
+        operator = LinearOperator(self.upper.shape, multiply, dtype=float)
+        for _ in range(2):
+            if not vector.any():
+                return
+            vector = self._outside(vector / np.linalg.norm(vector))
+            vector = vector - cg(operator, multiply(vector), rtol=0, atol=tie / 8)[0]
+        if np.linalg.norm(vector) > 0.5:
+            self._add(np.array([value]), vector[:, None] / np.linalg.norm(vector))
 
     def residual(self) -> float:
         """Give the largest ‖Av - λv‖, which bounds the distance from λ to a true eigenvalue."""
