@@ -38,6 +38,7 @@ BatchSize = Annotated[str, Option(metavar="N|full", help="Samples in a step.")]
 Checkpoints = Annotated[str | None, Option(help="How many steps to report, or which: 100,200,500.")]
 Width = Annotated[int, Option(help="Units in each hidden layer.")]
 Runs = Annotated[int, Option(help="Independent networks.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, or a card such as cuda:1.")]
 Seed = Annotated[int, Option(help="Seed of everything random.")]
 
 Data = Annotated[Path | None, Option(help="Points, one to a row: CSV, .npy, .npz or IDX.")]

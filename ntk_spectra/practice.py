@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Context, Exit, Option
 
 from ntk_spectra import options as o
 
@@ -36,7 +36,7 @@ def validate(
     checkpoints: o.Checkpoints = None,
     test_points: Annotated[int, Option(help="Fresh points on which each run is measured.")] = 200,
     dtype: Annotated[str, Option(help="auto, float32 or float64.")] = "auto",
-    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    device: o.Device = "auto",
     threads: Annotated[int | None, Option(help="Runs in flight.  [default: all cores]")] = None,
     axis: Annotated[str, Option(help="Plot against step or lr-sum.")] = "step",
     image_format: o.ImageFormat = "png",
@@ -65,6 +65,7 @@ def reproduce(
     out: o.Out,
     quick: Annotated[bool, Option("--quick", help="Small settings, for a laptop.")] = False,
     seed: o.Seed = 0,
+    device: o.Device = "auto",
     data: o.Data = None,
     labels: o.Labels = None,
     classes: o.Classes = "0,1",
@@ -77,7 +78,11 @@ def reproduce(
     """Redraw a figure of the papers. figure6 needs MNIST's files as --data and --labels."""
     dataset = o.dataset_of(context)
     _run_and_save(
-        context, name, lambda library: library.reproduce(name, quick=quick, seed=seed, data=dataset)
+        context,
+        name,
+        lambda library: library.reproduce(
+            name, quick=quick, seed=seed, data=dataset, device=device
+        ),
     )
 
 
@@ -121,7 +126,10 @@ def sweep(
     """Run validate over a grid. The same command resumes an interrupted sweep."""
     import validation
 
-    _announce(validation.sweep(study, out, scheduler=scheduler), out)
+    result = validation.sweep(study, out, scheduler=scheduler)
+    _announce(result, out)
+    if any(cell["status"] == "failed" for cell in result.findings["cells"]):
+        raise Exit(1)
 
 
 def redraw(

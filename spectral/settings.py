@@ -36,11 +36,14 @@ def _columns(listing: str | int) -> list[str]:
     return [name for name in str(listing).split(",") if name.strip()]
 
 
-def problem_from(settings: Mapping[str, Any]) -> Problem:
-    """Build the problem. `seed` draws a random target, and `batch_size` may be "full"."""
+def problem_from(settings: Mapping[str, Any], dataset: Dataset | None = None) -> Problem:
+    """Build the problem. `seed` draws a random target, and `batch_size` may be "full".
+
+    A caller that has already read the settings' data passes it as `dataset`.
+    """
     own = pick(settings, PROBLEM_KEYS)
     if "data" in settings:
-        own["target"] = dataset_from(settings)
+        own["target"] = dataset_from(settings) if dataset is None else dataset
     else:
         dim, seed = settings.get("dim", DEFAULT_DIM), settings.get("seed", 0)
         own["target"] = as_target(settings["target"], dim=dim, seed=seed)

@@ -13,9 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from network import Simulation
 from network.initialisation import weights_shape
-from spectral import Architecture, Dataset, DivergenceError, Problem
+from spectral import Dataset, DivergenceError, Problem
+from spectral.data_files import log_remarks
 from spectral.schedule import checkpoint_steps
-from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, dataset_from, pick
+from spectral.settings import DATA_KEYS, dataset_from, pick
 from spectral.sources import source_digest
 from spectral.tables import FORMAT_VERSION
 from validation.comparison import validate
@@ -50,6 +51,7 @@ def build_cells(grid: Iterable[Settings]) -> list[Cell]:
             dataset = dataset_from(settings)
             loaded[source] = dataset, fingerprint(dataset)
         cells.append(build_cell(settings, *loaded.get(source, (None, None))))
+    log_remarks(remark for dataset, _ in loaded.values() for remark in dataset.remarks)
     return cells
 
 
@@ -63,21 +65,11 @@ def fingerprint(dataset: Dataset) -> str:
 
 def build_cell(settings: Settings, dataset: Dataset | None, data_fingerprint: str | None) -> Cell:
     """Check and build one cell, on data that is already loaded if it has any."""
-    problem, simulation = build(settings) if dataset is None else _build_on(dataset, settings)
+    problem, simulation = build(settings, dataset)
     weights_shape(problem.architecture, problem.dim, simulation.width, problem.init, False)
     checkpoint_steps(problem.steps, simulation.checkpoints)
     key = _hash([problem.settings(), asdict(simulation), data_fingerprint, RELEASE])
     return Cell(settings, problem, simulation, key)
-
-
-def _build_on(dataset: Dataset, settings: Settings) -> tuple[Problem, Simulation]:
-    own = pick(settings, PROBLEM_KEYS)
-    if own.get("batch_size") == "full":
-        own["batch_size"] = None
-    problem = Problem(
-        dataset, architecture=Architecture(**pick(settings, ARCHITECTURE_KEYS)), **own
-    )
-    return problem, Simulation(**pick(settings, list(vars(Simulation()))))
 
 
 def run_cell(cell: Cell, device: str, threads: int | None, progress: bool) -> Record:

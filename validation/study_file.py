@@ -11,17 +11,9 @@ from typing import Any
 import numpy as np
 
 from network import Simulation
-from spectral import InputError, Problem, limits
-from spectral.data_files import log_remarks
+from spectral import Dataset, InputError, Problem, limits
 from spectral.errors import require_choice
-from spectral.settings import (
-    ARCHITECTURE_KEYS,
-    DATA_KEYS,
-    PROBLEM_KEYS,
-    dataset_from,
-    pick,
-    problem_from,
-)
+from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, pick, problem_from
 from spectral.text_files import read_text
 
 _SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
@@ -67,10 +59,6 @@ def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
                 str(path) if path.is_file() else v
                 for path, v in zip(beside, study[key], strict=True)
             ]
-    if "data" in study:
-        # Each cell reads its data again, so the remarks are shown here, once.
-        readings = cells_of(pick(study, DATA_KEYS))
-        log_remarks(remark for cell in readings for remark in dataset_from(cell).remarks)
     return study
 
 
@@ -88,6 +76,6 @@ def cells_of(study: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(study, values, strict=True)) for values in product(*study.values())]
 
 
-def build(cell: Mapping[str, Any]) -> tuple[Problem, Simulation]:
+def build(cell: Mapping[str, Any], dataset: Dataset | None = None) -> tuple[Problem, Simulation]:
     """Turn one cell's flat settings into a problem and its simulation."""
-    return problem_from(cell), Simulation(**pick(cell, _SIMULATION))
+    return problem_from(cell, dataset), Simulation(**pick(cell, _SIMULATION))

@@ -6,7 +6,8 @@ import pytest
 
 from ntk_spectra.main import main
 from spectral import InputError
-from validation.study_file import build, cells_of, read_study
+from validation.cells import build_cells
+from validation.study_file import cells_of, read_study
 
 POINTS = np.random.default_rng(0).standard_normal((8, 3))
 LABELS = np.arange(8) % 2
@@ -41,8 +42,8 @@ def test_commands_give_the_clean_result_and_the_remark(command, capsys):
 def test_a_study_chooses_columns_and_remarks_once(tmp_path, encoding, caplog):
     text = 'data = "untidy.csv"\nlabels = "größe"\ndrop = "id, note"\nkeep = 4\nlr = [0.1, 0.2]\n'
     (tmp_path / "a.toml").write_text(text, encoding=encoding)
-    for cell in cells_of(read_study("a.toml")):
-        points, labels = build(cell)[0].target.labelled()
+    for cell in build_cells(cells_of(read_study("a.toml"))):
+        points, labels = cell.problem.target.labelled()
         np.testing.assert_allclose(points, POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True))
         np.testing.assert_array_equal(labels, LABELS)
     assert len(caplog.messages) == 1

@@ -6,12 +6,14 @@ import signal
 import threading
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from network import fused
-from spectral import InputError
+from ntk_spectra.main import main
+from spectral import InputError, settings
 from validation import Result, cells, load_result, sweep, sweeps
 from validation.storage import write_files
 
@@ -68,13 +70,14 @@ def test_cells_of_other_code_are_neither_used_nor_deleted(tmp_path, undrawn, mon
 
 def test_data_is_read_once_and_each_cell_is_built_once(tmp_path, undrawn, monkeypatch, rng):
     calls = []
-    for name in ("dataset_from", "build_cell"):
-        real = getattr(cells, name)
-        monkeypatch.setattr(cells, name, lambda *a, n=name, f=real: calls.append(n) or f(*a))
+    for module, name in ((settings, "read_dataset"), (cells, "build")):
+        spy = Mock(wraps=getattr(module, name))
+        calls.append(spy)
+        monkeypatch.setattr(module, name, spy)
     np.save(tmp_path / "a.npy", rng.standard_normal((9, 4)))
     study = {"data": tmp_path / "a.npy", "labels": -1, "batch_size": "full"}
     sweep(study | {"steps": 5, "runs": 1, "width": [8, 10]}, tmp_path / "out")
-    assert calls == ["dataset_from", "build_cell", "build_cell"]
+    assert [spy.call_count for spy in calls] == [1, 2]
 
 
 def test_a_cell_that_fails_is_named_and_is_tried_again_next_time(tmp_path, undrawn, monkeypatch):
@@ -134,3 +137,17 @@ def test_a_picture_that_may_be_the_users_is_moved_and_not_deleted(tmp_path, undr
     assert names(tmp_path) == ["curve.csv", "decay.png", "earlier-1", "other.png", "report.json"]
     assert (tmp_path / "earlier-1" / "decay.svg").read_text() == "mine"
     assert "Moved decay.svg" in caplog.text
+
+
+def test_the_command_fails_if_a_cell_did(tmp_path, undrawn, monkeypatch, capsys):
+    def run_cell(cell, *rest):
+        return cells.failure("No room.") if cell.settings["width"] == 8 else real(cell, *rest)
+
+    real = sweeps.run_cell
+    monkeypatch.setattr(sweeps, "run_cell", run_cell)
+    (tmp_path / "a.toml").write_text('target = "x1"\nsteps = 5\nruns = 2\nwidth = [8, 10]')
+    with pytest.raises(SystemExit) as stop:
+        main(["sweep", str(tmp_path / "a.toml"), "--out", str(tmp_path)])
+    assert stop.value.code == 1
+    assert "width = 8 failed" in capsys.readouterr().out
+    assert (tmp_path / "results.csv").exists()
