@@ -9,9 +9,9 @@ import torch
 from network.model import Network
 from network.simd import LINE_BYTES, PANEL_LINES
 from spectral import Architecture, InputError, limits
-from spectral.architecture import INITS
 from spectral.cancellation import stop_if_cancelled
 from spectral.errors import require_choice
+from spectral.initialisations import Initialisation, read_initialisation
 from spectral.sphere import Array
 
 DTYPES = ("float32", "float64")
@@ -21,13 +21,13 @@ def weights_shape(
     architecture: Architecture, dim: int, width: int, init: str, batched: bool
 ) -> tuple[int, int, int]:
     """Give one run's copies, rows and padded width."""
-    require_choice("init", init, INITS)
-    if limits.require_integer("width", width, 1, limits.WIDTH) % 2 and init == "symmetric":
+    initialisation = read_initialisation(init)
+    if limits.require_integer("width", width, 1, limits.WIDTH) % 2 and initialisation.pairs_units:
         raise InputError(
-            f"The symmetric initialisation pairs up units, so width must be even, not {width}."
+            f"The {init} initialisation pairs up units, so width must be even, not {width}."
         )
     rows = dim + 1 + (architecture.depth - 1) * (width + 1)
-    return 1 + (init == "mirrored"), rows, padded_width(width, batched=batched)
+    return initialisation.copies, rows, padded_width(width, batched=batched)
 
 
 def padded_width(width: int, *, batched: bool) -> int:
@@ -77,11 +77,11 @@ def initialise(
         architecture, dim, width, copies, weights, weights.new_zeros(shape[0], width + 1)
     )
     for index, rng in enumerate(generators):
-        _draw(network.run(index), init, rng)
+        _draw(network.run(index), read_initialisation(init), rng)
     return network
 
 
-def _draw(network: Network, init: str, rng: np.random.Generator) -> None:
+def _draw(network: Network, initialisation: Initialisation, rng: np.random.Generator) -> None:
     width, half, readout = network.width, network.width // 2, network.readout[0]
     for block in network.weights[0, :, :width].split(max(1, 2**16 // width)):
         stop_if_cancelled()
@@ -89,9 +89,9 @@ def _draw(network: Network, init: str, rng: np.random.Generator) -> None:
     readout.copy_(torch.from_numpy(rng.standard_normal(width + 1, dtype=np.float32)))
     if not network.architecture.train_readout:
         readout[:width] = torch.where(readout[:width] < 0, -1.0, 1.0)
-    if init == "symmetric":
+    if initialisation.pairs_units:
         for block in network.matrix(network.architecture.depth)[0].split(64):
             block[:, half:] = block[:, :half].clone()
         readout[half:width], readout[width] = -readout[:half], 0
-    if init == "mirrored":
+    if initialisation.copies == 2:
         network.weights[1], network.readout[1] = network.weights[0], readout

@@ -9,9 +9,8 @@ import numpy as np
 
 from network import fused
 from network.model import Network
-from network.sampling import draw_test_points
 from network.simulation import Simulation
-from spectral import InputError, Problem, limits
+from spectral import Problem, limits
 from spectral.sphere import Array, gegenbauer_sequence, multiplicities
 
 Meter = Callable[[], dict[str, Array]]
@@ -35,14 +34,13 @@ class Probe(ABC):
 
 def measured_degrees(problem: Problem) -> list[int]:
     """List the target's main degrees, if their parts are known as functions."""
-    if problem.on_data:
+    target = problem.domain.harmonic_target
+    if target is None:
         return []
-    energies = problem.target.energies
+    energies = target.energies
     largest = sorted(energies, key=lambda degree: -energies[degree])[:_MOST_DEGREES]
-    degrees = [
-        degree for degree in sorted(largest) if energies[degree] > 1e-6 * problem.target.energy
-    ]
-    return list(problem.target.components(np.eye(1, problem.dim), degrees))
+    degrees = [degree for degree in sorted(largest) if energies[degree] > 1e-6 * target.energy]
+    return list(target.components(np.eye(1, problem.dim), degrees))
 
 
 def outputs_at(network: Network, points: Array) -> Array:
@@ -57,8 +55,9 @@ def _unit_parts(problem: Problem, points: Array) -> tuple[Array, Array]:
     degrees = measured_degrees(problem)
     if not degrees:
         return np.zeros((len(points), 0)), np.zeros(0)
-    norms = np.sqrt([float(problem.target.energies[degree]) for degree in degrees])
-    return np.column_stack(list(problem.target.components(points, degrees).values())) / norms, norms
+    target = problem.domain.require_degrees()
+    norms = np.sqrt([float(target.energies[degree]) for degree in degrees])
+    return np.column_stack(list(target.components(points, degrees).values())) / norms, norms
 
 
 def share_regression(problem: Problem, points: Array) -> Array:
@@ -93,7 +92,7 @@ class ErrorProbe(Probe):
     def attach(
         self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
-        points, labels = draw_test_points(problem, simulation, rng)
+        points, labels = problem.domain.test_set(simulation.test_points, rng)
         regression, watched = share_regression(problem, points), watched_rows(len(points))
         first: list[Array] = []
 
@@ -126,11 +125,10 @@ class DegreeProbe(Probe):
     def attach(
         self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
-        if problem.on_data:
-            raise InputError("The error splits by degree on the sphere, not on a data set.")
+        target = problem.domain.require_degrees()
         top = limits.require_integer("max_degree", self.max_degree, 0, 30)
-        points, _ = problem.target.draw(simulation.test_points, rng)
-        values, size = problem.target(points), len(points)
+        points, _ = target.draw(simulation.test_points, rng)
+        values, size = target(points), len(points)
         parts, _ = _unit_parts(problem, points)
         regression = np.linalg.pinv(parts)
         degrees = np.equal.outer(np.arange(top + 1), measured_degrees(problem))

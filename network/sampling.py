@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from network.simulation import Simulation, batch_size
+from network.simulation import batch_size
 from spectral import Problem
 from spectral.sphere import Array
 
@@ -36,10 +36,9 @@ def sample_blocks(
 
     def draw(rng: np.random.Generator) -> tuple[Array, Array]:
         if problem.batch_size is None:
-            return np.tile(problem.target.points, (length, 1)), np.tile(
-                problem.target.labels, length
-            )
-        points, labels = problem.target.draw(length * batch, rng)
+            points, labels = problem.domain.everything()
+            return np.tile(points, (length, 1)), np.tile(labels, length)
+        points, labels = problem.domain.draw(length * batch, rng)
         return points, labels + problem.noise * rng.standard_normal(len(labels))
 
     for start in range(0, problem.steps, length):
@@ -72,23 +71,3 @@ def first_samples(problem: Problem, seed: int, run: int, steps: int) -> tuple[Ar
         if start + own_labels.shape[1] >= steps:
             break
     return np.concatenate(points), np.concatenate(labels)
-
-
-def draw_test_points(
-    problem: Problem, simulation: Simulation, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Give the points on which a run's error is measured.
-
-    Args:
-        problem: On a data set, the points are all of its rows.
-        simulation: Says how many points to draw on the sphere.
-        rng: The run's unused `Stream.PROBES` generator.
-
-    Returns:
-        The points in rows, and their labels without noise.
-    """
-    if problem.on_data:
-        points, labels = problem.target.labelled()
-    else:
-        points, labels = problem.target.draw(simulation.test_points, rng)
-    return points, labels

@@ -73,9 +73,7 @@ class Plan:
 
 def batch_size(problem: Problem) -> int:
     """Give the samples in one step."""
-    if problem.batch_size is None and not problem.on_data:
-        raise InputError("Full-batch training needs a finite data set.")
-    return problem.batch_size or len(problem.target.points)
+    return problem.batch_size or len(problem.domain.everything()[0])
 
 
 def make_plan(problem: Problem, simulation: Simulation, *, extra_bytes: float = 0) -> Plan:

@@ -62,7 +62,7 @@ class DriftProbe(Probe):
     def attach(
         self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
-        points, _ = problem.target.draw(
+        points, _ = problem.domain.draw(
             limits.require_integer("points", self.points, 1, 10_000), rng
         )
         depth, trace = problem.architecture.depth, problem.whole_kernel.trace

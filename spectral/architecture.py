@@ -8,8 +8,6 @@ from spectral.activations import Activation, ActivationLike, read_activation
 from spectral.conversion import describe
 from spectral.errors import InputError
 
-INITS = ("symmetric", "mirrored", "gaussian")
-
 
 @dataclass(frozen=True)
 class Architecture:

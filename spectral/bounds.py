@@ -51,9 +51,10 @@ def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
 
 def paper_rate(problem: Problem) -> float | None:
     """Give Corollary 4's λ as the paper means it: Φ's eigenvalue at the polynomial's degree."""
-    if problem.on_data or (degree := problem.target.degree) is None:
+    target = problem.domain.harmonic_target
+    if target is None or target.degree is None:
         return None
-    return problem.whole_dynamics.eigenvalue(degree)
+    return problem.whole_dynamics.eigenvalue(target.degree)
 
 
 def is_papers_network(problem: Problem) -> bool:
@@ -88,9 +89,19 @@ class Horizon(NamedTuple):
 
 
 def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
-    """Give Remark 5's recipe for an error ε = error·‖f*‖, with the paper's λ.
+    """Give the steps θ/(t+1) with which Remark 5 of Xu and Zhu guarantees an error, and how many.
 
-    θ = 9ε/(8√44·(‖f*‖ + τ)·L), and T = (6‖f*‖/ε)^(1/θλ).
+    With ε = error·‖f*‖ and the paper's λ: θ = 9ε/(8√44·(‖f*‖ + τ)·L), and T = (6‖f*‖/ε)^(1/θλ).
+
+    Args:
+        problem: Its target must be a polynomial.
+        error: The share of the starting error to reach, below 1.
+
+    Returns:
+        `theta`, and `log10_steps`, since T itself is usually beyond float64.
+
+    >>> round(remark5_horizon(Problem("sqrt(5)*x1"), error=0.5).log10_steps)
+    4775
     """
     require_share(error)
     rate = paper_rate(problem)

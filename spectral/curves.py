@@ -6,6 +6,7 @@ With e_k the mean squared error in mode k, E = Σ e_k, batch size B and label no
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -24,9 +25,32 @@ _MOST_MODES_TO_SQUARE = 400
 _MOST_STEPS_TO_WALK = 10**5
 
 
+class Recursion(ABC):
+    """How an optimiser moves the mean squared error e_k of each mode."""
+
+    @abstractmethod
+    def feedback(self, lr: float, steps: float = math.inf) -> float:
+        """Give the share of a steady E + τ² that has returned as error after so many steps.
+
+        A constant step is stable if this stays below 1.
+        """
+
+    @abstractmethod
+    def stable_lr(self) -> float:
+        """Give the constant step size from which the error grows without bound."""
+
+    @abstractmethod
+    def energies(self, schedule: Schedule, steps: Array) -> Array:
+        """Give e_k at the increasing steps, one step to a row."""
+
+    @abstractmethod
+    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
+        """Yield e_k at every step below `stop`, as a block's first step and its rows."""
+
+
 @dataclass(frozen=True)
-class Recursion:
-    """The recursion for one set of modes. `batch_size=None` is gradient descent."""
+class SgdRecursion(Recursion):
+    """The recursion above, for one set of modes. `batch_size=None` is gradient descent."""
 
     modes: Modes
     noise: float
@@ -44,10 +68,6 @@ class Recursion:
         return pull * ((1 - self._sampling) * pull - 2), gain
 
     def feedback(self, lr: float, steps: float = math.inf) -> float:
-        """Give the share of a steady E + τ² that has returned as error after so many steps.
-
-        A constant step is stable if this stays below 1.
-        """
         pull = lr * self.modes.eigenvalues
         damping = 2 - (1 - self._sampling) * pull
         if damping.min() <= 0:
@@ -56,7 +76,6 @@ class Recursion:
         return float(lr * self._sampling * np.sum(gathered * self.modes.traces / damping))
 
     def stable_lr(self) -> float:
-        """Give the constant step size from which the error grows without bound."""
         from scipy.optimize import bisect
 
         # Beyond this step the fastest mode overshoots even without sampling noise.
@@ -71,7 +90,6 @@ class Recursion:
         return float(share * overshoot)
 
     def energies(self, schedule: Schedule, steps: Array) -> Array:
-        """Give e_k at the increasing steps, one step to a row."""
         if self.batch_size is None:
             return self.modes.energies * schedule.contraction(self.modes.eigenvalues, steps) ** 2
         few_modes = len(self.modes.energies) <= _MOST_MODES_TO_SQUARE
@@ -106,7 +124,6 @@ class Recursion:
         return states[:, :-1]
 
     def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
-        """Yield e_k at every step below `stop`, as a block's first step and its rows."""
         energies = self.modes.energies
         for first in range(0, stop - 1, _RATES_AT_ONCE):
             rates, done = schedule.rates(first, min(first + _RATES_AT_ONCE, stop - 1)), 0

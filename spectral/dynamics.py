@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
-from spectral.errors import InputError
 from spectral.modes import Modes
 from spectral.schedule import Schedule
 from spectral.sphere import Array
@@ -13,7 +12,6 @@ from spectral.sphere import Array
 _SETTLED = 100
 """After this many of its time constants, a mode has learned all that it will."""
 _NO_ENERGY = 1e-20
-_NO_DEGREES = "The error splits by degree on the sphere, not on a data set."
 
 
 class Dynamics(ABC):
@@ -64,17 +62,19 @@ class Dynamics(ABC):
         slowest = modes.eigenvalues[learning].min(initial=modes.eigenvalues.max())
         return bool(self.floor(lr) > level and steps * lr * slowest > _SETTLED)
 
+    # The next three serve only domains that have harmonic degrees.
+
     def eigenvalue(self, degree: int) -> float:
         """Give the kernel's eigenvalue at a harmonic degree."""
-        raise InputError(_NO_DEGREES)
+        raise NotImplementedError
 
     def is_stuck(self, degree: int) -> bool:
         """Say whether that eigenvalue is exactly 0, and not merely below float64's range."""
-        raise InputError(_NO_DEGREES)
+        raise NotImplementedError
 
     def by_degree(self, schedule: Schedule, steps: Array, degrees: Sequence[int]) -> Array:
         """Give the error in each of these degrees (columns) at each of the steps (rows)."""
-        raise InputError(_NO_DEGREES)
+        raise NotImplementedError
 
     def redrawn(self) -> Sequence[Dynamics]:
         """Where the target's energies are estimates, give the dynamics of other such estimates."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectral.digits import brief_error, known_digits
 from spectral.energies import Energies, ListedEnergies, Unplaced
@@ -32,7 +33,7 @@ class FunctionTarget(Target):
 
     def __init__(
         self,
-        function: Callable[[Array], Array],
+        function: Callable[[Array], ArrayLike],
         dim: int,
         name: str,
         seed: int,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spectral.curves import Recursion
+from spectral.curves import SgdRecursion
 from spectral.data import Dataset
 from spectral.dynamics import Dynamics
 from spectral.gram import gram_matrix, gram_spectrum
@@ -31,7 +31,7 @@ class DataDynamics(Dynamics):
         return self._recursion.modes
 
     @cached_property
-    def _recursion(self) -> Recursion:
+    def _recursion(self) -> SgdRecursion:
         size = len(self.data.points)
         found = gram_spectrum(self.kernel, self.data, count=size, vectors=True)
         assert found.vectors is not None and found.label_energies is not None
@@ -41,7 +41,7 @@ class DataDynamics(Dynamics):
             covariance = gram_matrix(self.start_kernel, self.data.points) @ found.vectors
             energies = energies + np.einsum("ij,ij->j", found.vectors, covariance) / size
         modes = Modes(found.eigenvalues, found.eigenvalues, energies, [1] * size)
-        return Recursion(modes, self.noise, self.batch_size)
+        return SgdRecursion(modes, self.noise, self.batch_size)
 
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         return np.asarray(self._recursion.energies(schedule, steps).sum(axis=1))
@@ -57,7 +57,7 @@ class DataDynamics(Dynamics):
         leading = gram_spectrum(self.kernel, self.data, count=20).eigenvalues
         traces = np.append(leading, max(0, self.kernel.trace - leading.sum()))
         modes = Modes(np.append(leading, 0), traces, np.zeros_like(traces))
-        return Recursion(modes, 0, self.batch_size).stable_lr()
+        return SgdRecursion(modes, 0, self.batch_size).stable_lr()
 
     def floor(self, lr: float) -> float:
         feedback = self._recursion.feedback(lr)

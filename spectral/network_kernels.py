@@ -10,12 +10,13 @@ from flint import arb
 
 from spectral import limits
 from spectral.activations import LeakyRelu, Smooth
-from spectral.architecture import INITS, Architecture
+from spectral.architecture import Architecture
 from spectral.arithmetic import Arithmetic, as_typed
 from spectral.cosine import Cosine
-from spectral.errors import InputError, require_choice, require_type
+from spectral.errors import InputError, require_type
 from spectral.heartbeat import beat
 from spectral.hints import SolverHints
+from spectral.initialisations import read_initialisation
 from spectral.kernels import Kernel
 from spectral.spikes import spike_splits
 from spectral.support import ABSENT, CONSTANT, EVEN, LINEAR, ODD, ZERO, Support, is_polynomial
@@ -169,7 +170,6 @@ def initial_kernel(architecture: Architecture, init: str) -> Kernel:
     Returns:
         The part of the NTK that comes from the layers which have a gradient.
     """
-    require_choice("init", init, INITS)
-    if init == "symmetric" and architecture.depth > 1:
-        return ntk(architecture, layers=architecture.trained_layers[architecture.depth - 1 :])
-    return ntk(architecture)
+    require_type("architecture", architecture, Architecture)
+    layers = read_initialisation(init).active_layers(architecture)
+    return ntk(architecture, layers=None if layers == architecture.trained_layers else layers)

@@ -15,7 +15,7 @@ from spectral.dynamics import Dynamics
 from spectral.errors import DivergenceError, require_type
 from spectral.modes import Modes
 from spectral.problem import Problem
-from spectral.schedule import checkpoint_steps
+from spectral.schedule import Checkpoints, checkpoint_steps
 from spectral.sphere import Array
 from spectral.tables import Table, Tabular
 from spectral.uncertainty import Uncertain, uncertain
@@ -63,6 +63,7 @@ class Prediction(Tabular):
         Returns:
             The root mean square error in that degree at each step, over the whole error at step 0.
         """
+        self.problem.domain.require_degrees()
         degree = limits.require_integer("degree", degree, 0, limits.DEGREE)
         return np.asarray(self._of_degrees([degree]).value[:, 0])
 
@@ -76,7 +77,7 @@ class Prediction(Tabular):
     def remarks(self) -> list[str]:
         """Say in words where the paper's statement does and does not describe the problem."""
         problem, remarks = self.problem, []
-        if problem.training_kernel.name != problem.whole_kernel.name:
+        if problem.has_silent_layers:
             remarks.append(
                 "Symmetric initialisation silences every layer below the last, so the paper's "
                 "eigenvalues of the whole kernel do not describe this run."
@@ -86,22 +87,22 @@ class Prediction(Tabular):
                 f"Corollary 4 as stated uses the rate {self.paper_rate:.4g}. The slowest degree "
                 f"of this target really has {self.sound_rate:.4g}."
             )
-        if not problem.on_data:
-            stuck = list(filter(problem.dynamics.is_stuck, problem.target.energies))
+        if (target := problem.domain.harmonic_target) is not None:
+            stuck = list(filter(problem.dynamics.is_stuck, target.energies))
             if stuck:
                 remarks.append(
                     f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: "
                     "that part of the target is never learned at infinite width."
                 )
-            if problem.target.degree is None:
+            if target.degree is None:
                 remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
         if self.error_stderr.any():
             remarks.append("The target's energies are estimates, so only known digits are shown.")
-        if problem.init == "gaussian" and self.paper_rate is not None:
+        if not problem.initialisation.starts_at_zero and self.paper_rate is not None:
             remarks.append(
                 "Corollary 4 assumes a zero initial output, which gaussian weights lack."
             )
-        return [*remarks, self._bound_remark()]
+        return [*problem.domain.remarks, *remarks, self._bound_remark()]
 
     def _bound_remark(self) -> str:
         if not is_papers_network(self.problem):
@@ -147,7 +148,7 @@ class Prediction(Tabular):
             columns["corollary4_paper_full"] = self.corollary4_paper + self.excess
             columns["theorem3_full"] = _shown(self.theorem3.bound + self.excess, bound)
         if by_degree:
-            degrees = [0] if self.problem.on_data else list(self.problem.target.energies) or [0]
+            degrees = list(self.problem.domain.require_degrees().energies) or [0]
             found = self._of_degrees(degrees)
             for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
                 columns[f"degree_{degree}"] = _shown(values, errors)
@@ -203,15 +204,13 @@ def diverges(problem: Problem) -> bool:
 def require_stable(problem: Problem) -> None:
     """Refuse a constant step that diverges."""
     if diverges(problem):
-        methods = {1: "one-sample SGD", None: "gradient descent"}
-        method = methods.get(problem.batch_size, f"SGD with batch size {problem.batch_size}")
         raise DivergenceError(
-            f"lr {problem.lr:g} diverges: {method} on this kernel is stable only below "
+            f"lr {problem.lr:g} diverges: {problem.optimiser} on this kernel is stable only below "
             f"{stable_lr(problem):.4g}."
         )
 
 
-def predict(problem: Problem, *, checkpoints: Any = None) -> Prediction:
+def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     """Compute the exact learning curve and the paper's bounds.
 
     Args:
@@ -233,7 +232,7 @@ def predict(problem: Problem, *, checkpoints: Any = None) -> Prediction:
     sound_rate = None
     sound = as_stated = np.full(len(steps), np.nan)
     if rate is not None:
-        present = modes.eigenvalues[list(problem.target.energies)]
+        present = modes.eigenvalues[list(problem.domain.require_degrees().energies)]
         sound_rate = float(present.min())
         sound = np.abs(schedule.contraction([sound_rate, present.max()], steps)).max(axis=1)
         as_stated = schedule.contraction(rate, steps)[:, 0]

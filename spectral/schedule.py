@@ -1,7 +1,7 @@
 """Step sizes through time, and what they do to one eigenvalue's mode."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -11,8 +11,16 @@ from spectral import limits
 from spectral.arithmetic import FLOATS
 from spectral.conversion import function_of
 from spectral.errors import InputError, unknown
+from spectral.formula import Formula
 from spectral.sphere import Array
 
+ScheduleLike: TypeAlias = str | Callable[[Array], ArrayLike]
+"""A name, a formula in the step t, or a function of an array of steps."""
+Checkpoints: TypeAlias = int | Iterable[int] | None
+"""A count of even strides, a list of steps, or None for about fifteen well-spread steps."""
+
+_NAMED = {"constant": "1", "inverse": "1/(t+1)"}
+_RATES_AT_ONCE = 2**13
 _TINY_PULL = 1e-5
 _SMALL_PULL = 0.01
 _SERIES_TERMS = 8
@@ -25,30 +33,19 @@ class Schedule:
     The shape is "constant", "inverse" for 1/(t+1), a formula in t, or a function of an array.
     """
 
-    def __init__(self, lr: float, shape: Any) -> None:
-        self.lr, self.shape = lr, shape
-        self.is_constant = shape == "constant"
-        if isinstance(shape, str):
-            named = {"constant": "1", "inverse": "1/(t+1)"}
-            if shape.isidentifier() and shape not in (*named, "t"):
-                raise unknown("schedule", shape, [*named, "a formula in t"])
-            self._formula = function_of("t", named.get(shape, shape))
-        elif callable(shape):
-            self._formula = None
-        else:
-            raise InputError(
-                f"schedule must be a name, a formula in t or a function, not {shape!r}."
-            )
+    def __init__(self, lr: float, shape: ScheduleLike) -> None:
+        self.lr, self.is_constant = lr, shape == "constant"
+        self._shape = _read_shape(shape)
 
     def _unchecked(self, start: int, stop: int) -> tuple[Array, Array]:
+        """Give the step sizes, and the steps at which they are negative or not finite."""
         times = np.arange(start, stop, dtype=float)
         with np.errstate(all="ignore"):
-            shape = (
-                self._formula.evaluate({"t": times}, FLOATS)
-                if self._formula is not None
-                else self.shape(times)
-            )
-            rates = self.lr * np.broadcast_to(shape, times.shape)
+            if isinstance(self._shape, Formula):
+                factors = self._shape.evaluate({"t": times}, FLOATS)
+            else:
+                factors = self._shape(times)
+            rates = self.lr * np.broadcast_to(factors, times.shape)
         return rates, start + np.flatnonzero(~(np.isfinite(rates) & (rates >= 0)))
 
     def rates(self, start: int, stop: int) -> Array:
@@ -80,7 +77,7 @@ class Schedule:
             if self.is_constant:
                 return _power(self.lr * values, np.asarray(steps)[:, None])
             product, rows = np.ones_like(values), []
-            for span in self._spans(steps, 2**13):
+            for span in self._spans(steps, _RATES_AT_ONCE):
                 for rates in span:
                     product = product * _product(values, rates)
                 rows.append(product)
@@ -92,6 +89,18 @@ class Schedule:
         for stop in np.asarray(steps).tolist():
             yield (self.rates(low, min(low + size, stop)) for low in range(start, stop, size))
             start = stop
+
+
+def _read_shape(shape: ScheduleLike) -> Formula | Callable[[Array], ArrayLike]:
+    if callable(shape):
+        return shape
+    if not isinstance(shape, str):
+        raise InputError(f"schedule must be a name, a formula in t or a function, not {shape!r}.")
+    if shape.isidentifier() and shape not in (*_NAMED, "t"):
+        raise unknown("schedule", shape, [*_NAMED, "a formula in t"])
+    formula = function_of("t", _NAMED.get(shape, shape))
+    assert formula is not None, "Only a Python function can lack a formula."
+    return formula
 
 
 def _power(pulls: Array, steps: Array) -> Array:
@@ -119,7 +128,7 @@ def _product(eigenvalues: Array, rates: Array) -> Array:
     return product
 
 
-def checkpoint_steps(steps: int, checkpoints: Any = None) -> Array:
+def checkpoint_steps(steps: int, checkpoints: Checkpoints = None) -> Array:
     """Choose the steps to record: always 0 and the last.
 
     The default is 1, 2 and 5 times powers of ten, and ten even strides. A count gives that many
@@ -128,9 +137,9 @@ def checkpoint_steps(steps: int, checkpoints: Any = None) -> Array:
     if checkpoints is None:
         rounded = np.outer(10 ** np.arange(19), [1, 2, 5]).ravel()
         early = rounded[(rounded >= steps / 100) & (rounded <= steps / 4)]
-        checkpoints = [*early, *np.linspace(0, steps, 11).round().astype(int)]
-    elif np.ndim(checkpoints) == 0:
-        count = limits.require_integer("checkpoints", checkpoints, 1, limits.CHECKPOINTS)
-        checkpoints = np.linspace(0, steps, count + 1).round().astype(int)
-    chosen = [limits.require_integer("A checkpoint", step, 0, steps) for step in checkpoints]
-    return np.unique([0, *chosen, steps])
+        return np.union1d(early, checkpoint_steps(steps, 10))
+    if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
+        chosen = [limits.require_integer("A checkpoint", step, 0, steps) for step in checkpoints]
+        return np.unique([0, *chosen, steps])
+    count = limits.require_integer("checkpoints", checkpoints, 1, limits.CHECKPOINTS)
+    return np.unique(np.linspace(0, steps, count + 1).round().astype(int))

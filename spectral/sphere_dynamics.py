@@ -13,13 +13,12 @@ from spectral.curves import Recursion
 from spectral.dynamics import Dynamics
 from spectral.energies import Energies
 from spectral.errors import InputError
-from spectral.kernels import Kernel
 from spectral.modes import Modes, pooled
+from spectral.optimiser import Optimiser
 from spectral.schedule import Schedule
 from spectral.spectra import Spectrum
 from spectral.sphere import Array
-from spectral.sphere_modes import Spectra, SphereModes
-from spectral.targets import Target
+from spectral.sphere_modes import SphereModes
 
 _LOW_DEGREES = range(9)
 _SLOWEST_LISTED = 32
@@ -29,23 +28,10 @@ _SLOWEST_LISTED = 32
 class SphereDynamics(Dynamics):
     """The exact curve. The further a question looks ahead, the more degrees are resolved."""
 
-    def __init__(self, source: SphereModes, noise: float, batch_size: int | None) -> None:
-        self.source, self.noise, self.batch_size = source, noise, batch_size
+    def __init__(self, source: SphereModes, optimiser: Optimiser, noise: float) -> None:
+        self.source, self.optimiser, self.noise = source, optimiser, noise
         self._modes: dict[float, Modes] = {}
         self._recursions: dict[float, Recursion] = {}
-
-    @classmethod
-    def of(
-        cls,
-        target: Target,
-        kernel: Kernel,
-        start_kernel: Kernel | None,
-        noise: float,
-        batch_size: int | None,
-    ) -> SphereDynamics:
-        """Set up for a target. `start_kernel` is the covariance of a random initial output."""
-        start = None if start_kernel is None else Spectra(start_kernel, target.dim)
-        return cls(SphereModes(Spectra(kernel, target.dim), target, start), noise, batch_size)
 
     @property
     def modes(self) -> Modes:
@@ -114,7 +100,7 @@ class SphereDynamics(Dynamics):
         return [self._with(energies) for energies in self.source.target.extremes()]
 
     def _with(self, energies: Energies) -> Dynamics:
-        return SphereDynamics(replace(self.source, target=energies), self.noise, self.batch_size)
+        return SphereDynamics(replace(self.source, target=energies), self.optimiser, self.noise)
 
     @cached_property
     def _never_learned(self) -> float:
@@ -129,14 +115,12 @@ class SphereDynamics(Dynamics):
         """The recursion with no target, which is all that a stable step's feedback needs."""
         source = SphereModes(self.source.spectra)
         fastest = np.nanmax(source.spectra.up_to(source.first_cut()).eigenvalues)
-        share = None if self.batch_size is None else 1.0
-        return Recursion(
-            source.resolve(2 / fastest, noise_share=share), self.noise, self.batch_size
-        )
+        share = None if self.optimiser.batch_size is None else 1.0
+        return self.optimiser.recursion(source.resolve(2 / fastest, noise_share=share), self.noise)
 
     @property
     def _noise_share(self) -> float | None:
-        if self.batch_size is None:
+        if self.optimiser.batch_size is None:
             return None
         return self.noise and self.noise**2 / (self.noise**2 + self.source.listed_energy)
 
@@ -155,4 +139,4 @@ class SphereDynamics(Dynamics):
         # A polynomial's slowest degrees decide its last digits, so those stay exact too.
         slowest = sorted(self.source.target.energies)[-_SLOWEST_LISTED:]
         kept = list(dict.fromkeys([*first, *_LOW_DEGREES, *slowest]))
-        return Recursion(pooled(modes, kept, horizon), self.noise, self.batch_size)
+        return self.optimiser.recursion(pooled(modes, kept, horizon), self.noise)

@@ -4,13 +4,15 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from fractions import Fraction
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spectral import limits
 from spectral.arithmetic import FLOATS
-from spectral.conversion import describe, is_sympy, to_formula
+from spectral.conversion import SympyExpression, describe, is_sympy, to_formula
 from spectral.errors import InputError
 from spectral.estimated import FunctionTarget
 from spectral.formula import Formula
@@ -22,10 +24,12 @@ from spectral.sphere import Array, multiplicity, sample_sphere
 from spectral.targets import PolynomialTarget, QuadraticTarget, RandomLabels, Target
 from spectral.zonal import ZonalTarget
 
+TargetLike: TypeAlias = Target | str | SympyExpression | Callable[[Array], ArrayLike]
+"""A `Target`, a name, text or a SymPy expression in x1, x2, ..., or a function of points."""
 Rng = np.random.Generator
 
 
-def _zonal(*coefficients: Any, dim: int, rng: Rng, name: str) -> Target:
+def _zonal(*coefficients: float | Fraction, dim: int, rng: Rng, name: str) -> Target:
     row = np.array([coefficients or (0,)], dtype=float)
     return ZonalTarget(sample_sphere(1, dim=dim, rng=rng), row, name)
 
@@ -66,11 +70,19 @@ _NAMED: dict[str, Callable[..., Target]] = {
 }
 
 
-def as_target(source: Any, *, dim: int, seed: int = 0) -> Target:
-    """Read a formula in x1, x2, ..., a SymPy expression, a function of points, or a name.
+def as_target(source: TargetLike, *, dim: int, seed: int = 0) -> Target:
+    """Build a function to learn on the sphere, and split it by harmonic degree.
 
-    The names are linear, quadratic and harmonic(k), each of norm 1; zonal(c0, c1, ...);
-    teacher; and random_labels. The seed draws their parameters.
+    Args:
+        source: A formula in x1, x2, ..., as text or in SymPy. Or a function that maps points of
+            shape (n, dim) to n values. Or a name: linear, quadratic and harmonic(k), each of
+            norm 1; zonal(c0, c1, ...); teacher; or random_labels.
+        dim: The ambient dimension.
+        seed: Draws a named target's parameters, and the samples for estimated energies.
+
+    Returns:
+        The target. Its energies are exact for a name, a polynomial, or a formula in one linear
+        form. For any other function they are estimates.
 
     >>> as_target("x1^2", dim=5).energies
     {0: Fraction(1, 25), 2: Fraction(8, 175)}

@@ -86,14 +86,14 @@ def _submit(client: "Client", cells: Sequence[Cell]) -> "dict[Future, Cell]":
 
         return run_on_worker(settings, key, data)
 
-    datasets = {cell.problem.target for cell in cells if cell.problem.on_data}
+    datasets = {cell.problem.target for cell in cells if "data" in cell.settings}
     with warnings.catch_warnings():
         # Data that is part of a task outlives a lost worker, and scattered data does not.
         warnings.filterwarnings("ignore", "Sending large graph")
         sent = {data: client.submit(bytes, pickle.dumps(data), pure=False) for data in datasets}
     futures = {}
     for cell in cells:
-        data = sent[cell.problem.target] if cell.problem.on_data else None
+        data = sent.get(cell.problem.target)
         futures[client.submit(task, RELEASE, cell.settings, cell.key, data, pure=False)] = cell
     return futures
 

@@ -1,6 +1,5 @@
 """Train the real network, and hold it against every prediction."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +7,10 @@ import numpy as np
 
 from network import Runs, Simulation, train
 from network.simulation import make_plan
-from spectral import Problem, predict
+from spectral import Problem, as_kernel, predict
+from spectral.custom_kernels import KernelLike
 from spectral.errors import require_choice
-from spectral.kernels import Kernel
 from spectral.schedule import checkpoint_steps
-from spectral.sphere import Array
 from validation.comparison_figure import AXES, ERROR_LABEL, decay_panel, observed_series
 from validation.comparison_tables import comparison_findings, curve_rows
 from validation.comparison_words import comparison_notes
@@ -30,7 +28,7 @@ def validate(
     problem: Problem,
     simulation: Simulation | None = None,
     *,
-    kernel: Kernel | str | Callable[[Array], Array] | None = None,
+    kernel: KernelLike | None = None,
     axis: str = "step",
     progress: bool = True,
 ) -> Result:
@@ -53,7 +51,7 @@ def validate(
     shown = checkpoint_steps(problem.steps, simulation.checkpoints)
     steps = np.union1d(shown, needed_steps(problem, simulation))
     require_room_for_twins(problem, simulation, steps)
-    theory = problem if kernel is None else replace(problem, kernel=kernel)
+    theory = problem if kernel is None else replace(problem, kernel=as_kernel(kernel))
     smooth = checkpoint_steps(problem.steps, _SMOOTH_STRIDES)
     prediction = predict(theory, checkpoints=np.union1d(steps, smooth))
     runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)

@@ -28,8 +28,8 @@ def decay_panel(comparison: Comparison, axis: str) -> Panel:
         return Series(label, x(prediction.steps), values, style, colour)
 
     label = "SGD, with 95% band over runs"
-    exact = not prediction.error_stderr.any() if hasattr(prediction, "error_stderr") else True
-    name = "exact curve" if exact and not problem.on_data else "predicted curve"
+    exact = problem.domain.harmonic_target is not None and not prediction.error_stderr.any()
+    name = "exact curve" if exact else "predicted curve"
     series = [
         observed_series(label, x(comparison.runs.steps), comparison.observed),
         curve(name, prediction.error, "exact", 1),

@@ -113,18 +113,18 @@ def luck_of_draw(runs: Runs, curve: Array) -> Array:
     shares = np.zeros(len(curve))
     if problem.batch_size is not None:
         shares += fall / np.maximum(1.0, runs.steps * float(problem.batch_size))
-    if not problem.on_data:
+    if problem.domain.size is None:
         shares += np.minimum(fall, 1) / runs.simulation.test_points
     return _kurtosis(problem) * shares
 
 
 def _kurtosis(problem: Problem) -> float:
     """Give E y⁴/(E y²)², exactly on data and from a fixed sample on the sphere."""
-    if problem.on_data:
-        squares = problem.target.labelled()[1] ** 2 / problem.target.energy
+    if problem.domain.size is not None:
+        squares = problem.domain.everything()[1] ** 2 / problem.target.energy
         return float(np.mean(squares**2))
     size = max(100, min(_KURTOSIS_POINTS, _KURTOSIS_FLOATS // problem.dim))
-    squares = problem.target.draw(size, np.random.default_rng(0))[1] ** 2 / problem.target.energy
+    squares = problem.domain.draw(size, np.random.default_rng(0))[1] ** 2 / problem.target.energy
     # If this sample has itself missed the energy, κ is large enough to make that a 3σ event.
     missed = size * (1 - squares.mean()) ** 2 / 9
     return float(max(np.mean(squares**2), missed))

@@ -14,7 +14,7 @@ import numpy as np
 
 from network import Runs, Simulation, initialise
 from network.probes import outputs_at, share_regression, watched_rows
-from network.sampling import Stream, draw_test_points, first_samples, streams
+from network.sampling import Stream, first_samples, streams
 from network.simulation import batch_size, make_plan
 from network.training import single_threaded_workers
 from spectral import Problem, limits
@@ -85,7 +85,7 @@ def last_paired_step(problem: Problem, simulation: Simulation) -> int:
 
 def require_room_for_twins(problem: Problem, simulation: Simulation, steps: Array) -> None:
     """Refuse, before any training, runs whose outputs at these checkpoints would not fit."""
-    points = len(problem.target.points) if problem.on_data else simulation.test_points
+    points = problem.domain.test_size(simulation.test_points)
     paired = np.count_nonzero(steps <= last_paired_step(problem, simulation))
     # The records are copied once, and so are the network's and the three twins' changes.
     floats = 2 * (len(steps) + 4 * paired) * len(watched_rows(points)) * simulation.runs
@@ -112,7 +112,7 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
     def follow(run: int) -> tuple[Array, Array, Array]:
         stop_if_cancelled()
         [rng] = streams(simulation.seed, [run], Stream.PROBES)
-        tests, truth = draw_test_points(problem, simulation, rng)
+        tests, truth = problem.domain.test_set(simulation.test_points, rng)
         watched = watched_rows(len(tests))
         points, labels = first_samples(problem, simulation.seed, run, len(rates))
         errors = labels - _initial_outputs(runs, run, points)

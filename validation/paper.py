@@ -123,7 +123,7 @@ def figure3(quick: bool, seed: int, device: str) -> Result:
     for colour, name in enumerate(("linear", "quadratic", "teacher", "random_labels")):
         runs = train(_problem(name, seed), simulation)
         series.append(_observed(name.replace("_", " "), runs, colour=colour))
-    target = runs.problem.target
+    target = runs.problem.domain.require_degrees()
     floor = [(target.residual_energy / target.energy) ** 0.5] * 2
     series.append(Series("floor for random labels", runs.steps[[0, -1]], floor, "bound", colour))
     panel = Panel("symmetric initialisation", "step", ERROR_LABEL, series, yscale="linear")

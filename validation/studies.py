@@ -31,9 +31,8 @@ def spectral_bias(
     progress: bool = True,
 ) -> Result:
     """Follow the error in each degree against its prediction. By default, the target's degrees."""
-    if problem.on_data:
-        raise InputError("The error splits by degree on the sphere, not on a data set.")
-    degrees = list(degrees or [k for k in problem.target.energies if k <= 6] or [0])
+    target = problem.domain.require_degrees()
+    degrees = list(degrees or [k for k in target.energies if k <= 6] or [0])
     probe = DegreeProbe(max(limits.require_integer("A degree", k, 0, 16) for k in degrees))
     runs = train(problem, simulation, probes=[probe], progress=progress)
     fine = predict(

@@ -51,7 +51,7 @@ def test_a_very_wide_network_follows_its_twin_point_by_point(changes):
     assert twins.steps[-1] == problem.steps
     # The kernel's noise at this width is about 1%. Other samples would leave a gap near 100%.
     assert np.linalg.norm(twins.network - twins.twin) < 0.04 * np.linalg.norm(twins.twin)
-    if not problem.on_data:
+    if problem.domain.size is None:
         errors = np.mean((twins.start_errors[:, None] - twins.network) ** 2, axis=2)
         np.testing.assert_allclose(errors, runs.records["squared_error"], rtol=1e-9)
 
