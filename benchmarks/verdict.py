@@ -16,9 +16,9 @@ import numpy as np
 
 from network import Runs, Simulation, train
 from spectral import Architecture, Dataset, Problem, predict, sample_sphere
-from spectral.schedule import checkpoint_steps
-from validation.judging import compare, needed_steps
-from validation.verdict import Verdict
+from spectral.dynamics.schedule import checkpoint_steps
+from validation.comparison.judging import compare, needed_steps
+from validation.comparison.verdict import Verdict
 
 SCALES = (1, 1.5, 1 / 1.5)
 AGREEING = (Verdict.AGREES, Verdict.AGREES_EARLY)

@@ -1,13 +1,13 @@
 """Practice: finite networks, their training, and measurements on them."""
 
-from network.adversary import adversarial_steps, attack, robust_loss
-from network.initialisation import initialise
-from network.model import Network
-from network.probes import DegreeProbe, Probe
+from network.adversarial.adversary import adversarial_steps, attack, robust_loss
+from network.adversarial.two_layer import TwoLayer, approximate
+from network.models.fully_connected import Network
+from network.models.initialisation import initialise
+from network.probes.drift import DriftProbe, empirical_ntk
+from network.probes.error import DegreeProbe, Probe
 from network.simulation import Simulation
-from network.tangent import DriftProbe, empirical_ntk
 from network.training import Runs, train
-from network.two_layer import TwoLayer, approximate
 
 __all__ = [
     "DegreeProbe",

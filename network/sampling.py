@@ -7,7 +7,7 @@ import numpy as np
 
 from network.simulation import batch_size
 from spectral import Problem
-from spectral.sphere import Array
+from spectral.arrays import Array
 
 
 class Stream(IntEnum):

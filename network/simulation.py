@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from network import dense, devices, fused
-from network.devices import Advance, UnusableGpuError
-from network.initialisation import DTYPES, weights_shape
+from network.models.initialisation import DTYPES, weights_shape
+from network.steps import dense, devices, fused
+from network.steps.devices import Advance, UnusableGpuError
 from spectral import InputError, Problem, limits
-from spectral.activations import LeakyRelu
 from spectral.errors import require_choice, require_type
+from spectral.kernels.activations import LeakyRelu
 
 _USABLE_SHARE = 0.8
 """Runs in flight take at most this share of the free memory."""
@@ -149,7 +149,7 @@ def _gpu_plan(problem: Problem, simulation: Simulation, needs: _Needs) -> Plan:
 def _gpu_step(problem: Problem) -> Advance:
     kinked = isinstance(problem.architecture.nonlinearity, LeakyRelu)
     if batch_size(problem) == 1 and kinked and find_spec("triton"):
-        from network import gpu
+        from network.steps import gpu
 
         return gpu.advance
     return dense.advance

@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from network.devices import working_on
-from network.initialisation import initialise
-from network.probes import ErrorProbe, Probe
+from network.models.initialisation import initialise
+from network.probes.error import ErrorProbe, Probe
 from network.sampling import Stream, sample_blocks, streams
 from network.simulation import Plan, Simulation, batch_size, make_plan
+from network.steps.devices import working_on
 from spectral import DivergenceError, InputError, Problem
-from spectral.cancellation import cancellable_pool, stop_if_cancelled
-from spectral.predictions import require_stable
-from spectral.progress import progress_bar
-from spectral.schedule import checkpoint_steps
-from spectral.sphere import Array
+from spectral.arrays import Array
+from spectral.dynamics.schedule import checkpoint_steps
+from spectral.predictions.curve import require_stable
+from spectral.runtime.cancellation import cancellable_pool, stop_if_cancelled
+from spectral.runtime.progress import progress_bar
 
 _SLICE_WORK = 4e9
 """Multiplications between two looks at the progress bar and at Ctrl-C."""

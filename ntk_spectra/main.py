@@ -25,7 +25,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _ended_by_ctrl_c() -> Iterator[None]:
     """Let the system end the process, since Python would wait for LAPACK, FLINT or Numba.
 
-    There is nothing to tidy up: `validation.storage` holds the signal off while it writes.
+    There is nothing to tidy up: the code that writes files holds the signal off meanwhile.
     """
     # A background job must go on ignoring the signal, and a container's first process would
     # never receive it without a handler.

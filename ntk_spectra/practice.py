@@ -12,7 +12,7 @@ from ntk_spectra import options as o
 
 def _run_and_save(context: Context, kind: str, work: Callable[[Any], Any]) -> None:
     import validation
-    from validation.results import reserve
+    from validation.reporting.results import reserve
 
     given = context.params
     saving = {"overwrite": given["overwrite"], "image_format": given["image_format"]}

@@ -7,10 +7,11 @@ from typer import Argument, Context, Option
 
 import spectral
 from ntk_spectra import options as o
-from spectral import InputError, grids
+from spectral import InputError
+from spectral.eigen import grids
+from spectral.eigen.symbolic import exact_table
 from spectral.errors import require_choice
 from spectral.settings import ARCHITECTURE_KEYS
-from spectral.symbolic import exact_table
 from spectral.tables import FORMATS
 
 Kernel = Annotated[

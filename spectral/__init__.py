@@ -1,8 +1,18 @@
 """Theory: kernels on the sphere, their spectra, targets, and predicted learning curves."""
 
-from spectral.architecture import Architecture
-from spectral.bounds import remark5_horizon
-from spectral.custom_kernels import (
+from spectral.data.dataset import Dataset
+from spectral.data.files import load_data
+from spectral.dynamics.schedule import Checkpoints, ScheduleLike
+from spectral.eigen.gram import GramSpectrum, gram_matrix, gram_spectrum
+from spectral.eigen.grids import spectrum_grid
+from spectral.eigen.spectra import Spectrum, spectrum
+from spectral.eigen.symbolic import exact_eigenvalues, kernel_formula, taylor_coefficients
+from spectral.errors import AccuracyWarning, DivergenceError, InputError
+from spectral.kernels.activations import ActivationLike
+from spectral.kernels.architecture import Architecture
+from spectral.kernels.base import Kernel
+from spectral.kernels.named import (
+    KernelLike,
     arc_cosine_kernel,
     as_kernel,
     gaussian_kernel,
@@ -10,40 +20,42 @@ from spectral.custom_kernels import (
     polynomial_kernel,
     two_layer_kernel,
 )
-from spectral.data import Dataset
-from spectral.data_files import load_data
-from spectral.errors import AccuracyWarning, DivergenceError, InputError
-from spectral.gram import GramSpectrum, gram_matrix, gram_spectrum
-from spectral.grids import spectrum_grid
-from spectral.kernels import Kernel
-from spectral.network_kernels import initial_kernel, nngp, ntk
-from spectral.planning import best_lr, plan, steps_to_error
-from spectral.predictions import Prediction, predict, stable_lr
+from spectral.kernels.networks import initial_kernel, nngp, ntk
+from spectral.numerics.sphere import gegenbauer, multiplicity, sample_sphere
+from spectral.predictions.bounds import remark5_horizon
+from spectral.predictions.curve import Prediction, predict, stable_lr
+from spectral.predictions.planning import best_lr, plan, steps_to_error
+from spectral.predictions.ridge import ridge_curve
 from spectral.problem import Problem
-from spectral.ridge import ridge_curve
-from spectral.robust import RobustInterpolant, lift
-from spectral.sign import minimax_sign_polynomial, sign_polynomial, uncompressed_sign_polynomial
-from spectral.spectra import Spectrum, spectrum
-from spectral.sphere import gegenbauer, multiplicity, sample_sphere
-from spectral.symbolic import exact_eigenvalues, kernel_formula, taylor_coefficients
+from spectral.robust.interpolant import RobustInterpolant, lift
+from spectral.robust.sign import (
+    minimax_sign_polynomial,
+    sign_polynomial,
+    uncompressed_sign_polynomial,
+)
 from spectral.tables import Table
-from spectral.target_sources import as_target
-from spectral.targets import Target
+from spectral.targets.base import Target
+from spectral.targets.named import TargetLike, as_target
 
 __all__ = [
     "AccuracyWarning",
+    "ActivationLike",
     "Architecture",
+    "Checkpoints",
     "Dataset",
     "DivergenceError",
     "GramSpectrum",
     "InputError",
     "Kernel",
+    "KernelLike",
     "Prediction",
     "Problem",
     "RobustInterpolant",
+    "ScheduleLike",
     "Spectrum",
     "Table",
     "Target",
+    "TargetLike",
     "arc_cosine_kernel",
     "as_kernel",
     "as_target",

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
 
-from spectral import quotas
 from spectral.errors import InputError
+from spectral.runtime import quotas
 
 DIM = 100_000
 DEGREE = 20_000

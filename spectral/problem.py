@@ -7,22 +7,22 @@ from functools import cached_property
 from typing import NamedTuple
 
 from spectral import limits
-from spectral.architecture import Architecture
-from spectral.conversion import describe
-from spectral.custom_kernels import KernelLike, as_kernel
-from spectral.data import Dataset
-from spectral.data_domain import DataDomain
-from spectral.domain import Domain
-from spectral.dynamics import Dynamics
+from spectral.data.dataset import Dataset
+from spectral.domains.base import Domain
+from spectral.domains.data.domain import DataDomain
+from spectral.domains.sphere.domain import SphereDomain
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.optimiser import Optimiser, Sgd
+from spectral.dynamics.schedule import Schedule, ScheduleLike
 from spectral.errors import InputError, require_type
-from spectral.initialisations import Initialisation, read_initialisation
-from spectral.kernels import Kernel
-from spectral.network_kernels import initial_kernel, nngp, ntk
-from spectral.optimiser import Optimiser, Sgd
-from spectral.schedule import Schedule, ScheduleLike
-from spectral.sphere_domain import SphereDomain
-from spectral.target_sources import TargetLike, as_target
-from spectral.targets import Target
+from spectral.formulas.conversion import describe
+from spectral.kernels.architecture import Architecture
+from spectral.kernels.base import Kernel
+from spectral.kernels.initialisations import Initialisation, read_initialisation
+from spectral.kernels.named import KernelLike, as_kernel
+from spectral.kernels.networks import initial_kernel, nngp, ntk
+from spectral.targets.base import Target
+from spectral.targets.named import TargetLike, as_target
 
 DEFAULT_DIM = 5
 _PAPERS_NETWORK = Architecture()

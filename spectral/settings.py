@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from spectral.architecture import Architecture
-from spectral.data import Dataset
-from spectral.data_files import read_dataset
+from spectral.data.dataset import Dataset
+from spectral.data.files import read_dataset
+from spectral.kernels.architecture import Architecture
 from spectral.problem import DEFAULT_DIM, Problem
-from spectral.target_sources import as_target
+from spectral.targets.named import as_target
 
 ARCHITECTURE_KEYS = [field.name for field in fields(Architecture)]
 PROBLEM_KEYS = [field.name for field in fields(Problem) if field.name != "architecture"]

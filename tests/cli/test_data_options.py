@@ -6,8 +6,8 @@ import pytest
 
 from ntk_spectra.main import main
 from spectral import InputError
-from validation.cells import build_cells
-from validation.study_file import cells_of, read_study
+from validation.sweeps.cells import build_cells
+from validation.sweeps.study_file import cells_of, read_study
 
 POINTS = np.random.default_rng(0).standard_normal((8, 3))
 LABELS = np.arange(8) % 2

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from spectral import progress
+from spectral.runtime import progress
 
 ROOT = Path(__file__).parents[2]
 # sum() over a range is one call into C that Python cannot interrupt, as LAPACK's calls are.
@@ -63,11 +63,12 @@ def test_a_log_gets_a_few_whole_lines(capsys, monkeypatch):
 
 
 def test_numba_notices_a_change_in_a_file_that_is_only_called(tmp_path):
-    for name in ("spectral/sources.py", "network/simd.py"):
-        (tmp_path / name).parent.mkdir()
-        (tmp_path / name).with_name("__init__.py").touch()
+    for name in ("spectral/runtime/sources.py", "network/steps/simd.py"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        for package in (tmp_path / name).parents[:2]:
+            (package / "__init__.py").touch()
         shutil.copy(ROOT / name, tmp_path / name)
-    header = "from network.simd import compiled\n"
+    header = "from network.steps.simd import compiled\n"
     (tmp_path / "network/outer.py").write_text(
         header + "from network.inner import inner\nprint(compiled(lambda: inner())())"
     )

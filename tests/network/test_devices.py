@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import torch
 
-from network import Simulation, dense, devices, initialise, simulation, train, training
+from network import Simulation, initialise, simulation, train, training
 from network.simulation import make_plan
+from network.steps import dense, devices
 from spectral import Architecture, InputError, Problem, limits
-from validation import paper, reproduce
+from validation import reproduce
+from validation.studies import paper
 
 PROBLEM, SMALL = Problem("x1", steps=10), Simulation(width=16, runs=5, dtype="float64")
 
@@ -103,7 +105,7 @@ def test_no_card_is_no_news(caplog):
 
 
 def test_the_triton_kernels_pass_the_trial_in_the_interpreter(card):
-    gpu = pytest.importorskip("network.gpu")
+    gpu = pytest.importorskip("network.steps.gpu")
     assert devices.trial_failure("cuda:0", gpu.advance, "float32") is None
 
 
@@ -148,7 +150,7 @@ def test_a_card_that_fills_up_takes_fewer_runs_at_a_time(card):
 
 
 def test_no_grid_passes_cudas_limit(monkeypatch):
-    gpu, grids = pytest.importorskip("network.gpu"), []
+    gpu, grids = pytest.importorskip("network.steps.gpu"), []
 
     class Recorder:
         def __getitem__(self, grid):

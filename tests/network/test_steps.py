@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from network import dense, fused, initialise
+from network import initialise
+from network.steps import dense, fused
 from spectral import Architecture, sample_sphere
 from tests.oracles import autograd
 
@@ -88,6 +89,6 @@ def test_sizes_at_the_edges_of_tiles(depth, width, dim, batch, rng):
 )
 def test_triton_kernels_in_the_interpreter(architecture, init, dtype, width, rng):
     pytest.importorskip("triton")
-    from network import gpu
+    from network.steps import gpu
 
     compare(gpu.advance, architecture, rng, init=init, dtype=dtype, width=width, steps=2)

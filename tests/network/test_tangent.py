@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from network import DriftProbe, Simulation, empirical_ntk, initialise, train
-from network.model import unit_rows
+from network.models.fully_connected import unit_rows
 from spectral import (
     Architecture,
     InputError,

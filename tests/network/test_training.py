@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from network import Simulation, dense, train, training
+from network import Simulation, train, training
 from network.simulation import Plan
+from network.steps import dense
 from spectral import Architecture, DivergenceError, InputError, Problem, predict
-from validation.statistics import normalised_error
+from validation.reporting.statistics import normalised_error
 
 PROBLEM, SMALL = Problem("x1*x2 + x3", steps=300), Simulation(width=64, runs=3, device="cpu")
 
@@ -93,7 +94,8 @@ def test_refusals():
 
 def test_a_second_start_compiles_nothing():
     script = (
-        "from network import *; from spectral import Problem; from network.fused import _steps;"
+        "from network import *; from spectral import Problem;"
+        "from network.steps.fused import _steps;"
         "train(Problem('x1', steps=2), Simulation(8, 1, device='cpu'));"
         "print(len(_steps.stats.cache_misses))"
     )

@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from network import TwoLayer, adversarial_steps, approximate, attack, robust_loss
-from network.adversary import loss_values
+from network.adversarial.adversary import loss_values
 from spectral import Dataset, RobustInterpolant, lift, sample_sphere, two_layer_kernel
-from spectral.robust import cap_angle
-from spectral.zonal import ZonalTarget, zonal_coefficients
+from spectral.robust.interpolant import cap_angle
+from spectral.targets.zonal import ZonalTarget, zonal_coefficients
 from tests.oracles.adversarial import autograd_step
 from validation import toy_data
-from validation.statistics import power_law
+from validation.reporting.statistics import power_law
 
 
 @pytest.mark.parametrize("loss", ["hinge", "absolute"])

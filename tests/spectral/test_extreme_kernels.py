@@ -7,7 +7,8 @@ import mpmath as mp
 import numpy as np
 import pytest
 
-from spectral import AccuracyWarning, Architecture, as_kernel, heartbeat, nngp, ntk, spectrum
+from spectral import AccuracyWarning, Architecture, as_kernel, nngp, ntk, spectrum
+from spectral.runtime import heartbeat
 from tests.oracles import closed_forms as known
 
 pytestmark = pytest.mark.usefixtures("many_digits")

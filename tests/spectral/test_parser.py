@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spectral import InputError, as_kernel, as_target
-from spectral.arithmetic import FLOATS
-from spectral.parser import parse
+from spectral.formulas.parser import parse
+from spectral.numerics.arithmetic import FLOATS
 
 VALUES = {"x1": np.float64(3), "x2": np.float64(5), "x3": np.float64(7)}
 """Each expected value below is its formula worked out at this point."""

@@ -22,7 +22,7 @@ from spectral import (
     stable_lr,
     steps_to_error,
 )
-from spectral.schedule import Schedule
+from spectral.dynamics.schedule import Schedule
 from tests.oracles.function_space import squared_errors
 from tests.oracles.recursion import plain_recursion
 

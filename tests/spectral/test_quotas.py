@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from spectral import InputError, limits, quotas
+from spectral import InputError, limits
+from spectral.runtime import quotas
 
 MB = 10**6
 UNLIMITED = 9223372036854771712  # What version 1 shows where no limit is set.

@@ -17,7 +17,7 @@ from spectral import (
     two_layer_kernel,
     uncompressed_sign_polynomial,
 )
-from spectral.robust import cap_angle
+from spectral.robust.interpolant import cap_angle
 from validation import toy_data
 
 

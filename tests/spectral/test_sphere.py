@@ -5,7 +5,7 @@ import pytest
 from scipy.special import eval_gegenbauer
 
 from spectral import gegenbauer, multiplicity
-from spectral.sphere import multiplicities
+from spectral.numerics.sphere import multiplicities
 
 
 def test_high_degrees_are_stable():

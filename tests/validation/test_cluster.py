@@ -12,8 +12,9 @@ import torch
 from distributed import LocalCluster
 
 from spectral import InputError
-from spectral.cancellation import stop_if_cancelled
-from validation import Result, cells, cluster, sweep
+from spectral.runtime.cancellation import stop_if_cancelled
+from validation import Result, sweep
+from validation.sweeps import cells, cluster
 
 STUDY = {"target": "x1", "steps": 5, "runs": 2, "width": [8, 10], "device": "cpu"}
 

@@ -5,7 +5,7 @@ import pytest
 
 from network import Simulation, initialise, train
 from spectral import Architecture, Dataset, Problem, ntk, predict, sample_sphere
-from spectral.schedule import Schedule
+from spectral.dynamics.schedule import Schedule
 from validation import (
     compare,
     kernel_concentration,
@@ -14,8 +14,8 @@ from validation import (
     validate,
     width_study,
 )
-from validation.rates import fit_rate
-from validation.statistics import normalised_error
+from validation.comparison.rates import fit_rate
+from validation.reporting.statistics import normalised_error
 
 PROBLEM = Problem("x1 + 2*x1*x2", architecture=Architecture(depth=2), init="mirrored", steps=120)
 SIMULATION = Simulation(width=500, runs=16, checkpoints=4)

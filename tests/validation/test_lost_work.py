@@ -11,11 +11,13 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from network import fused
+from network.steps import fused
 from ntk_spectra.main import main
 from spectral import InputError, settings
-from validation import Result, cells, load_result, sweep, sweeps
-from validation.storage import write_files
+from validation import Result, load_result, sweep
+from validation.reporting.storage import write_files
+from validation.sweeps import cells
+from validation.sweeps import run as sweeps
 
 STUDY = {"target": "x1", "depth": 1, "steps": 5, "runs": 2, "width": [8, 10]}
 STORED = Path(__file__).parents[1] / "data" / "result-format-1"

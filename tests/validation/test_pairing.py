@@ -7,7 +7,7 @@ from network import Simulation, train
 from network.sampling import first_samples
 from spectral import Architecture, Dataset, InputError, Problem, ntk, sample_sphere
 from validation import needed_steps, validate
-from validation.pairing import kernel_sgd, last_paired_step, pair
+from validation.comparison.pairing import kernel_sgd, last_paired_step, pair
 
 SHALLOW = Problem("x1 + x1*x2", architecture=Architecture(1), init="mirrored", steps=40)
 POINTS = sample_sphere(300, dim=5, rng=np.random.default_rng(0))

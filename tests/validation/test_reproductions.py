@@ -6,8 +6,8 @@ import pytest
 from network import TwoLayer
 from spectral import Dataset, lift, sample_sphere
 from validation import adversarial_study, load_result, reproduce
-from validation.coupling import worst_gap
-from validation.robustness import TRIALS
+from validation.studies.coupling import worst_gap
+from validation.studies.robustness import TRIALS
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 from spectral import InputError
-from validation import load_result, sweep, sweeps
+from validation import load_result, sweep
+from validation.sweeps import run as sweeps
 
 STUDY = {"target": "x1", "steps": 50, "runs": 2, "lr": [0.3, 9], "width": [16, 32]}
 LONG = f"""

@@ -8,11 +8,11 @@ import pytest
 
 from network import Simulation, train
 from spectral import Architecture, Dataset, InputError, Problem, ntk, predict, sample_sphere
-from spectral.custom_kernels import as_kernel
+from spectral.kernels.named import as_kernel
 from validation import Verdict, compare, needed_steps, validate
-from validation.comparison_words import comparison_notes
-from validation.departures import Bound, BoundStatus, Gaps, judge_bound, parting_index
-from validation.statistics import Measured
+from validation.comparison.departures import Bound, BoundStatus, Gaps, judge_bound, parting_index
+from validation.comparison.words import comparison_notes
+from validation.reporting.statistics import Measured
 
 POINTS = sample_sphere(200, dim=5, rng=np.random.default_rng(0))
 RARE = Dataset(POINTS, np.arange(200) < 4)

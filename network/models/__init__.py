@@ -1,0 +1,1 @@
+"""Finite networks: their weights, outputs and tangent kernels."""

@@ -1,0 +1,1 @@
+"""Measurements that are taken at each checkpoint."""

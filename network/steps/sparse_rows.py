@@ -1,0 +1,85 @@
+"""One layer's work for one sample. It is bound by memory traffic, so it streams only the rows
+of active units, four at a time, and updates each row while the backward pass has it at hand.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from network.steps.simd import compiled, fma, inlined, lanes, load, splat, store, total, zero_line
+from spectral.arrays import Array
+
+
+class Choices(NamedTuple):
+    """Lists of a matrix's rows, each with a factor. List i has counts[i] entries."""
+
+    rows: Array
+    factors: Array
+    counts: Array
+
+
+@inlined
+def choose(values: Array, choices: Choices, slot: int) -> None:
+    """List the nonzero values, with their positions, in one slot."""
+    rows, factors, count = choices.rows, choices.factors, np.uintp(0)
+    for index in range(len(values)):
+        rows[slot, count], factors[slot, count] = index, values[index]
+        count += np.uintp(values[index] != 0)  # A branch would be mispredicted half of the time.
+    choices.counts[slot] = count
+
+
+@inlined
+def _offsets(rows: Array, i: int, pitch: int) -> tuple[int, int, int, int]:
+    return rows[i] * pitch, rows[i + 1] * pitch, rows[i + 2] * pitch, rows[i + 3] * pitch
+
+
+@compiled
+def forward(
+    matrix: Array, inputs: Array, out: Array, width: int, choices: Choices, slot: int
+) -> None:
+    """out = inputs·matrix. The slot keeps the active rows for `backward`."""
+    choose(inputs, choices, slot)
+    rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
+    for index in range(count, count + 3):  # Pad to a multiple of four with a row times 0.
+        rows[index], factors[index] = rows[count - 1] if count else 0, 0
+    line = zero_line(matrix)
+    for j in range(0, width, lanes(line)):
+        store(out, j, line)
+    for i in range(0, count, 4):
+        a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
+        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        for j in range(0, width, lanes(line)):
+            part = fma(fa, load(matrix, a + j, line), load(out, j, line))
+            part = fma(fb, load(matrix, b + j, line), part)
+            part = fma(fc, load(matrix, c + j, line), part)
+            store(out, j, fma(fd, load(matrix, d + j, line), part))
+
+
+@compiled
+def backward(
+    matrix: Array, signal: Array, below: Array, width: int, choices: Choices, slot: int
+) -> None:
+    """On the active rows, below = matrix·signal, and then matrix += inputs ⊗ signal.
+
+    The sweep starts from the last row, which the forward pass has left in cache.
+    """
+    rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
+    for i in range((choices.counts[slot] - 1) // 4 * 4, -1, -4):
+        a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
+        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        sa = sb = sc = sd = line
+        for j in range(0, width, lanes(line)):
+            vector = load(signal, j, line)
+            wa, wb = load(matrix, a + j, line), load(matrix, b + j, line)
+            wc, wd = load(matrix, c + j, line), load(matrix, d + j, line)
+            sa, sb = fma(wa, vector, sa), fma(wb, vector, sb)
+            sc, sd = fma(wc, vector, sc), fma(wd, vector, sd)
+            # In this order a padding row is overwritten by the real one.
+            store(matrix, d + j, fma(fd, vector, wd))
+            store(matrix, c + j, fma(fc, vector, wc))
+            store(matrix, b + j, fma(fb, vector, wb))
+            store(matrix, a + j, fma(fa, vector, wa))
+        below[rows[i]], below[rows[i + 1]] = total(sa), total(sb)
+        below[rows[i + 2]], below[rows[i + 3]] = total(sc), total(sd)

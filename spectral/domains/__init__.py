@@ -1,0 +1,1 @@
+"""Where points come from. Each domain samples them, and supplies its own dynamics."""

@@ -1,0 +1,67 @@
+"""Where a problem's points come from. Training and theory ask the domain, and never its kind."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from spectral.arrays import Array
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.optimiser import Optimiser
+from spectral.errors import InputError
+from spectral.kernels.base import Kernel
+from spectral.targets.base import Target
+
+
+class Domain(ABC):
+    """A distribution of points, with the values to learn on them."""
+
+    usual_noise: ClassVar[float]
+    """The label noise of a problem that names none."""
+
+    @abstractmethod
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw points in rows, and their labels before any noise."""
+
+    def test_set(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Give the points and labels on which an error is measured."""
+        return self.draw(size, rng)
+
+    def test_size(self, size: int) -> int:
+        """Count the points that `test_set` gives when it is asked for this many."""
+        return self.size or size
+
+    @property
+    def size(self) -> int | None:
+        """The number of points, if they can all be listed."""
+        return None
+
+    def everything(self) -> tuple[Array, Array]:
+        """Give every point and its label, for the full batch."""
+        raise InputError("Full-batch training needs a finite data set.")
+
+    @abstractmethod
+    def dynamics(
+        self, kernel: Kernel, start_kernel: Kernel | None, optimiser: Optimiser, noise: float
+    ) -> Dynamics:
+        """Set up training at infinite width, from an output with the covariance `start_kernel`."""
+
+    @abstractmethod
+    def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
+        """Estimate the squared test error of kernel ridge regression on `size` points."""
+
+    @property
+    def harmonic_target(self) -> Target | None:
+        """The target, if this domain splits it by harmonic degree."""
+        return None
+
+    def require_degrees(self) -> Target:
+        """Give that target, or refuse work that is by degree."""
+        if self.harmonic_target is None:
+            raise InputError("The error splits by degree on the sphere, not on a data set.")
+        return self.harmonic_target
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What a reader of any result must know about how the points were read."""
+        return ()

@@ -1,0 +1,42 @@
+"""The uniform sphere, with a fresh point for every sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectral.arrays import Array
+from spectral.domains.base import Domain
+from spectral.domains.sphere.dynamics import SphereDynamics
+from spectral.domains.sphere.modes import Spectra, SphereModes
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.optimiser import Optimiser
+from spectral.dynamics.regression import population_error
+from spectral.kernels.base import Kernel
+from spectral.targets.base import Target
+
+
+@dataclass(frozen=True)
+class SphereDomain(Domain):
+    """A target function on S^(dim-1)."""
+
+    target: Target
+    usual_noise = 0.1
+
+    def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        return self.target.draw(size, rng)
+
+    def dynamics(
+        self, kernel: Kernel, start_kernel: Kernel | None, optimiser: Optimiser, noise: float
+    ) -> Dynamics:
+        dim = self.target.dim
+        start = None if start_kernel is None else Spectra(start_kernel, dim)
+        return SphereDynamics(
+            SphereModes(Spectra(kernel, dim), self.target, start), optimiser, noise
+        )
+
+    def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
+        return population_error(dynamics, size, ridge, noise)
+
+    @property
+    def harmonic_target(self) -> Target:
+        return self.target

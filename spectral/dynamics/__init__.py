@@ -1,0 +1,1 @@
+"""What training does to the error at infinite width, mode by mode."""

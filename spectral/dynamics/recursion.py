@@ -1,0 +1,154 @@
+"""The exact learning curve of SGD at infinite width, mode by mode.
+
+With e_k the mean squared error in mode k, E = Σ e_k, batch size B and label noise τ:
+
+    e_k <- (1 - 2ηβ_k + (1 - 1/B)η²β_k²)·e_k + η²β_k²N_k·(E + τ²)/B
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectral.arrays import Array
+from spectral.dynamics.modes import Modes
+from spectral.dynamics.schedule import Schedule
+
+_BLOCK = 96
+"""The steps that are taken together, by solving one triangular system."""
+_RATES_AT_ONCE = 2**14
+_SAFE_DECAY = (1e-150, 100)
+"""A block divides by each mode's decay, so it ends before that leaves this range."""
+_MOST_MODES_TO_SQUARE = 400
+_MOST_STEPS_TO_WALK = 10**5
+
+
+class Recursion(ABC):
+    """How an optimiser moves the mean squared error e_k of each mode."""
+
+    @abstractmethod
+    def feedback(self, lr: float, steps: float = math.inf) -> float:
+        """Give the share of a steady E + τ² that has returned as error after so many steps.
+
+        A constant step is stable if this stays below 1.
+        """
+
+    @abstractmethod
+    def stable_lr(self) -> float:
+        """Give the constant step size from which the error grows without bound."""
+
+    @abstractmethod
+    def energies(self, schedule: Schedule, steps: Array) -> Array:
+        """Give e_k at the increasing steps, one step to a row."""
+
+    @abstractmethod
+    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
+        """Yield e_k at every step below `stop`, as a block's first step and its rows."""
+
+
+@dataclass(frozen=True)
+class SgdRecursion(Recursion):
+    """The recursion above, for one set of modes. `batch_size=None` is gradient descent."""
+
+    modes: Modes
+    noise: float
+    batch_size: int | None
+
+    @property
+    def _sampling(self) -> float:
+        """1/B, the weight of one sample's luck."""
+        return 0.0 if self.batch_size is None else 1 / self.batch_size
+
+    def _coefficients(self, rates: Array) -> tuple[Array, Array]:
+        """For each step size, give each mode's relative change and its gain on E + τ²."""
+        pull = np.multiply.outer(rates, self.modes.eigenvalues)
+        gain = pull * np.multiply.outer(rates * self._sampling, self.modes.traces)
+        return pull * ((1 - self._sampling) * pull - 2), gain
+
+    def feedback(self, lr: float, steps: float = math.inf) -> float:
+        pull = lr * self.modes.eigenvalues
+        damping = 2 - (1 - self._sampling) * pull
+        if damping.min() <= 0:
+            return math.inf
+        gathered = 1.0 if steps == math.inf else -np.expm1(-steps * pull * damping)
+        return float(lr * self._sampling * np.sum(gathered * self.modes.traces / damping))
+
+    def stable_lr(self) -> float:
+        from scipy.optimize import bisect
+
+        # Beyond this step the fastest mode overshoots even without sampling noise.
+        overshoot = 2 / float(self.modes.eigenvalues.max())
+        share = bisect(
+            lambda share: min(self.feedback(share * overshoot), 2) - 1,
+            0,
+            2,
+            xtol=1e-300,
+            maxiter=1100,
+        )
+        return float(share * overshoot)
+
+    def energies(self, schedule: Schedule, steps: Array) -> Array:
+        if self.batch_size is None:
+            return self.modes.energies * schedule.contraction(self.modes.eigenvalues, steps) ** 2
+        few_modes = len(self.modes.energies) <= _MOST_MODES_TO_SQUARE
+        if schedule.is_constant and (few_modes or steps[-1] > _MOST_STEPS_TO_WALK):
+            return self._by_squaring(schedule.lr, steps)
+        rows: list[Array] = []
+        for start, block in self.blocks(schedule, int(steps[-1]) + 1):
+            while len(rows) < len(steps) and steps[len(rows)] < start + len(block):
+                rows.append(block[steps[len(rows)] - start])
+        return np.array(rows)
+
+    def _by_squaring(self, lr: float, steps: Array) -> Array:
+        """Apply powers of the matrix that takes the state (e_0, e_1, ..., τ²) one step on.
+
+        Its diagonal is held twice. The distance from 1 keeps the digits of a mode that barely
+        moves, and the value itself those of a mode that has all but died out.
+        """
+        change, gain = (np.append(values, 0) for values in self._coefficients(np.array(lr)))
+        coupling = gain[:, None] * (1 - np.eye(len(gain)))
+        drift = change + gain
+        diagonal = 1 + drift
+        states = np.tile(np.append(self.modes.energies, self.noise**2), (len(steps), 1))
+        for bit in range(int(steps[-1]).bit_length()):
+            chosen = (steps >> bit) & 1 == 1
+            states[chosen] = states[chosen] * diagonal + states[chosen] @ coupling.T
+            square = coupling @ coupling
+            returned = square.diagonal().copy()
+            coupling = square + coupling * np.add.outer(diagonal, diagonal)
+            np.fill_diagonal(coupling, 0)
+            drift = drift * (2 + drift) + returned
+            diagonal = np.where(drift > -0.5, 1 + drift, diagonal**2 + returned)
+        return states[:, :-1]
+
+    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
+        energies = self.modes.energies
+        for first in range(0, stop - 1, _RATES_AT_ONCE):
+            rates, done = schedule.rates(first, min(first + _RATES_AT_ONCE, stop - 1)), 0
+            while done < len(rates):
+                after = self._advance(energies, rates[done : done + _BLOCK])
+                yield first + done, np.vstack([energies, after[:-1]])
+                energies, done = after[-1], done + len(after)
+        yield stop - 1, energies[None]
+
+    def _advance(self, energies: Array, rates: Array) -> Array:
+        """Give e_k after each of these steps, or after as many of them as is safe.
+
+        The totals E + τ² within a block solve a triangular system, so Python's loop is short.
+        """
+        from scipy.linalg.blas import dtrsv
+
+        change, gain = self._coefficients(rates)
+        decay = np.cumprod(np.where(change == -1, 1e-100, 1 + change), axis=0)
+        smallest, largest = _SAFE_DECAY
+        if decay.min() < smallest or decay.max() > largest:
+            unsafe = ((np.abs(decay) < smallest) | (np.abs(decay) > largest)).any(axis=1)
+            length = max(1, int(unsafe.argmax())) if unsafe.any() else len(decay)
+            decay, gain = decay[:length], gain[:length]
+        sources = gain / decay
+        before = np.vstack([np.ones_like(energies), decay[:-1]])
+        coupling = (sources @ -before.T).T
+        totals = dtrsv(coupling, before @ energies + self.noise**2, lower=1, diag=1)
+        return np.asarray(decay * (energies + np.cumsum(sources * totals[:, None], axis=0)))

@@ -1,0 +1,117 @@
+"""Searches along the exact curve: for the step that reaches an error, and the best step size."""
+
+import math
+from decimal import ROUND_FLOOR, Context
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.schedule import Schedule
+
+LONGEST_SCHEDULE = 10**7
+MOST_STEPS = 2**54
+_STRETCH = 16
+"""Each stretch of the scan for a crossing ends this many times later than the one before."""
+_SCAN_POINTS = 256
+_NEAREST_TO_LIMIT = 1e-6
+_PRINTED = Context(prec=6, rounding=ROUND_FLOOR)
+"""Step sizes are rounded as they will be printed, so that typing one gives the same result."""
+
+
+class BestStep(NamedTuple):
+    """A constant step size, and the normalised error that it ends with."""
+
+    lr: float
+    error: float
+
+
+class FastestStep(NamedTuple):
+    """A constant step size, and the steps that it needs."""
+
+    lr: float
+    steps: int
+
+
+def first_crossing(dynamics: Dynamics, schedule: Schedule, error: float) -> int | None:
+    """Give the first step at which the error is at most this share of its start, if any."""
+    level = error**2 * dynamics.start
+    if schedule.is_constant:
+        return _scan(dynamics, schedule, level)
+    for start, block in dynamics.blocks(schedule, schedule.length(LONGEST_SCHEDULE) + 1):
+        if (reached := block <= level).any():
+            return start + int(reached.argmax())
+    return None
+
+
+def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
+    """Scan ever longer stretches finely, since the curve can dip before noise builds up."""
+    low, high = 0, _SCAN_POINTS
+    while high <= MOST_STEPS:
+        if high - low <= _SCAN_POINTS:
+            steps = np.arange(low, high + 1)
+        else:
+            between = np.geomspace(low + 1, high, _SCAN_POINTS).astype(np.int64)
+            steps = np.unique([low, *between.clip(low, high), high])
+        reached = dynamics.curve(schedule, steps) <= level
+        if reached.any():
+            index = max(1, int(reached.argmax()))
+            low, high = int(steps[index - 1]), int(steps[index])
+            if high - low <= max(1, high >> 40):  # Float64 tells no closer steps apart.
+                return high
+        elif dynamics.stays_above(level, schedule.lr, high):
+            return None
+        else:
+            low, high = high, _STRETCH * high
+    return None
+
+
+def best_constant_step(dynamics: Dynamics, steps: int, limit: float) -> BestStep:
+    """Find the step size below `limit` that gives the lowest error after so many steps.
+
+    The search is in the log-odds of lr/limit, as the best step can be tiny or next to the limit.
+    """
+    from scipy.optimize import minimize_scalar
+
+    def step_size(log_odds: float) -> float:
+        return limit / (1 + math.exp(-log_odds))
+
+    def log_error(lr: float) -> float:
+        final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
+        return math.log(max(final / dynamics.start, 1e-300)) / 2
+
+    grid = np.linspace(math.log(1e-3 / steps), -math.log(_NEAREST_TO_LIMIT), 40)
+    nearest = int(np.argmin([log_error(step_size(point)) for point in grid]))
+    bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
+    best = minimize_scalar(lambda x: log_error(step_size(x)), bounds=bounds, method="bounded")
+    lr = float(_PRINTED.create_decimal_from_float(step_size(best.x)))
+    return BestStep(lr, math.exp(log_error(lr)))
+
+
+def fastest_constant_step(dynamics: Dynamics, error: float, limit: float) -> FastestStep | None:
+    """Find the constant step size that reaches an error in the fewest steps.
+
+    From any step size that reaches it, this asks for the best one over one step fewer, until
+    that no longer reaches the error.
+    """
+    fastest = _any_reaching_step(dynamics, error, limit)
+    while fastest is not None and fastest.steps > 1:
+        lr, reached = best_constant_step(dynamics, fastest.steps - 1, limit)
+        steps = first_crossing(dynamics, Schedule(lr, "constant"), error) if reached <= error else 0
+        if not steps or steps >= fastest.steps:
+            break
+        fastest = FastestStep(lr, steps)
+    return fastest
+
+
+def _any_reaching_step(dynamics: Dynamics, error: float, limit: float) -> FastestStep | None:
+    """Halve the step size until its floor is below the error."""
+    level = error**2 * dynamics.start
+    if dynamics.never_learned() >= level:
+        return None
+    lr = limit / 2
+    while dynamics.floor(lr) >= level:
+        lr /= 2
+    lr = float(_PRINTED.create_decimal_from_float(0.8 * lr))
+    steps = first_crossing(dynamics, Schedule(lr, "constant"), error)
+    return None if steps is None else FastestStep(lr, steps)

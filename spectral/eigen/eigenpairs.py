@@ -1,0 +1,134 @@
+"""Eigenpairs of a symmetric matrix of which only the upper triangle is filled."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spectral.arrays import Array
+
+_ALWAYS_DENSE = 500
+_PROBE_TOLERANCE = 1e-6
+_PROBE_MARGIN = 1e-3
+"""A probe to the tolerance above finds any eigenvalue that stands out by this share."""
+
+
+def is_dense(size: int, count: int) -> bool:
+    """Say whether finding every eigenvalue is the quicker way to the leading `count`."""
+    return size <= _ALWAYS_DENSE or count > size // 20
+
+
+def all_eigenpairs(upper: Array, *, vectors: bool = True) -> tuple[Array, Array | None]:
+    """Give every eigenvalue, largest first, and on request the eigenvectors as columns."""
+    from scipy.linalg import eigh
+
+    found = eigh(upper, lower=False, check_finite=False, eigvals_only=not vectors, driver="evd")
+    if not vectors:
+        return found[::-1], None
+    return found[0][::-1], np.ascontiguousarray(found[1][:, ::-1])
+
+
+class Lanczos:
+    """Leading eigenpairs, each search leaving out those that are already found.
+
+    One Lanczos run sees a single direction of each eigenspace, so it can miss copies of a repeated
+    eigenvalue. A run from a fresh start on the rest of the space then finds them.
+    """
+
+    def __init__(self, upper: Array) -> None:
+        from scipy.linalg.blas import dsymv
+
+        self.upper, self.rng = upper, np.random.default_rng(0)
+        self.values, self.vectors = np.empty(0), np.empty((len(upper), 0))
+        # ARPACK's tolerance is relative, so an eigenvalue of 0 converges only if it is shifted.
+        start = self.rng.standard_normal(len(upper))
+        self.shift = 2 * np.linalg.norm(dsymv(1.0, upper, start)) / np.linalg.norm(start) or 1.0
+
+    def _outside(self, vector: Array) -> Array:
+        return np.asarray(vector - self.vectors @ (vector @ self.vectors))
+
+    def _search(self, count: int, tolerance: float) -> tuple[Array, Array]:
+        from scipy.linalg.blas import dsymv
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        def multiply(vector: Array) -> Array:
+            vector = self._outside(vector)
+            return self._outside(dsymv(1.0, self.upper, vector) + self.shift * vector)
+
+        start = self.rng.standard_normal(len(self.upper))
+        operator = LinearOperator(self.upper.shape, multiply, dtype=float)
+        values, vectors = eigsh(operator, count, which="LA", v0=self._outside(start), tol=tolerance)
+        return values - self.shift, vectors
+
+    def extend(self, count: int, *, tolerance: float = 1e-15) -> None:
+        """Find `count` more eigenpairs, and keep all in descending order."""
+        self._add(*self._search(count, tolerance))
+
+    def _add(self, values: Array, vectors: Array) -> None:
+        values, vectors = np.append(self.values, values), np.hstack([self.vectors, vectors])
+        order = np.argsort(-values, kind="stable")
+        self.values, self.vectors = values[order], vectors[:, order]
+
+    def complete(self, count: int, tie: float, labels: Array | None) -> None:
+        """Search on until nothing that is left exceeds the first `count` by more than `tie`.
+
+        If the last of them has further copies, the labels' part in those is found as well.
+        """
+        while True:
+            cut = self.values[count - 1]
+            probe = self._search(1, _PROBE_TOLERANCE)[0][0]
+            if probe + _PROBE_MARGIN * (abs(probe) + self.shift) < cut:
+                return
+            before = np.sum(self.values > cut + tie)
+            self.extend(max(1, int(np.sum(self.values[:count] < probe - tie))))
+            if np.sum(self.values > cut + tie) == before:
+                break
+        if labels is not None:
+            self._add_part_of(labels, self.values[count - 1], tie)
+
+    def _add_part_of(self, vector: Array, value: float, tie: float) -> None:
+        """Add the vector's part in the copies of an eigenvalue that are still missing.
+
+        Conjugate gradients remove the part that value - A does not annihilate. A second pass
+        tells an eigenvector, which survives it, from the rounding that the first pass left.
+        """
+        from scipy.linalg.blas import dsymv
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def multiply(vector: Array) -> Array:
+            vector = self._outside(vector)
+            return self._outside(value * vector - dsymv(1.0, self.upper, vector))
+
+        operator = LinearOperator(self.upper.shape, multiply, dtype=float)
+        for _ in range(2):
+            if not vector.any():
+                return
+            vector = self._outside(vector / np.linalg.norm(vector))
+            vector = vector - cg(operator, multiply(vector), rtol=0, atol=tie / 8)[0]
+        if np.linalg.norm(vector) > 0.5:
+            self._add(np.array([value]), vector[:, None] / np.linalg.norm(vector))
+
+    def residual(self) -> float:
+        """Give the largest ‖Av - λv‖, which bounds the distance from λ to a true eigenvalue."""
+        from scipy.linalg.blas import dsymm
+
+        residuals = dsymm(1.0, self.upper, self.vectors) - self.vectors * self.values
+        return float(np.linalg.norm(residuals, axis=0).max())
+
+
+def repeats(values: Array, tie: float) -> Iterator[slice]:
+    """Yield each run of descending values that lie within `tie` of the run's first."""
+    first = 0
+    while first < len(values):
+        stop = int(np.searchsorted(-values, tie - values[first], side="right"))
+        if stop - first > 1:
+            yield slice(first, stop)
+        first = stop
+
+
+def face_labels(vectors: Array, labels: Array) -> None:
+    """Reflect orthonormal columns in place, so that only the first has a part along the labels."""
+    normal = labels @ vectors
+    if length := np.linalg.norm(normal):
+        normal /= length
+        normal[0] += np.copysign(1, normal[0])
+        vectors -= np.outer(vectors @ normal, 2 * normal / (normal @ normal))

@@ -1,0 +1,94 @@
+"""Which methods serve which kernel, and in what order."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from spectral.eigen.methods.contour import contour
+from spectral.eigen.methods.estimate import LOOK_AHEAD, Estimate, Request
+from spectral.eigen.methods.quadrature import quadrature
+from spectral.eigen.methods.sampled import sampled
+from spectral.eigen.methods.series import series
+from spectral.errors import InputError, require_choice
+from spectral.formulas.support import is_polynomial
+from spectral.numerics.arithmetic import precision
+
+METHODS = ("auto", "contour", "series", "quadrature")
+_SMALL_TABLE_BUDGET = 4e6
+"""The work that quadrature gets, a few seconds, when it is tried ahead of the series."""
+_DEEPEST_QUICK_SERIES = 2
+"""Composing power series is slow beyond this many layers."""
+
+
+class Attempt(NamedTuple):
+    """One method, under the name that a table reports."""
+
+    name: str
+    run: Callable[[Request], Estimate]
+
+
+_CONTOUR = Attempt("contour", contour)
+_SERIES = Attempt("series", series)
+_QUADRATURE = Attempt("quadrature", quadrature)
+
+
+def estimate(request: Request, method: str) -> tuple[Estimate, str]:
+    """Run the suitable methods in turn, each up to the highest degree still short of digits.
+
+    Returns:
+        The best value of each degree, and the names of the methods that gave them.
+    """
+    best = Estimate.nothing(request.max_degree)
+    used: list[str] = []
+    for attempt in _attempts(request, method):
+        if request.is_met(best):
+            break
+        top = min(int(request.short(best)[-1]) + LOOK_AHEAD, request.max_degree)
+        improved = best.improved(attempt.run(replace(request, max_degree=top)))
+        if (improved.log_errors < best.log_errors).any() and attempt.name not in used:
+            used.append(attempt.name)
+        best = improved
+    return best, " and ".join(used) or "exact zeros"
+
+
+def _attempts(request: Request, method: str) -> list[Attempt]:
+    """List the methods to try, or refuse one that cannot serve this kernel."""
+    require_choice("method", method, METHODS)
+    kernel = request.kernel
+    if kernel.hints.sampled:
+        if method not in ("auto", "quadrature") or request.digits is not None:
+            raise InputError(f"{kernel} can only be sampled in float64. Give it as a formula.")
+        return [Attempt("float64 quadrature", sampled)]
+    if method == "auto":
+        return _automatic_attempts(request)
+    if method == "contour" and not _contour_applies(request):
+        raise InputError(
+            "The contour method works in float64, on the Laplace kernel and on networks with "
+            "relu, leaky_relu or abs. Use the method 'auto'."
+        )
+    return [attempt for attempt in (_CONTOUR, _SERIES, _QUADRATURE) if attempt.name == method]
+
+
+def _contour_applies(request: Request) -> bool:
+    return request.kernel.hints.branch_offset is not None and request.digits is None
+
+
+def _automatic_attempts(request: Request) -> list[Attempt]:
+    """Put the quickest method first. Quadrature serves every kernel, so it always comes last."""
+    kernel, hints = request.kernel, request.kernel.hints
+    if _contour_applies(request):
+        return [_CONTOUR, _QUADRATURE]
+    with precision(64):
+        if hints.branch_offset is not None or kernel.kinks():
+            return [_QUADRATURE]
+    if hints.numerical:
+        # Quadrature is at its slowest on a Hermite series, so the series gets all its time.
+        return [_SERIES, _QUADRATURE]
+    attempts = [Attempt("series", partial(series, patient=False)), _QUADRATURE]
+    if is_polynomial(kernel.support):
+        return attempts
+    if hints.cost > _DEEPEST_QUICK_SERIES or not hints.entire or kernel.splits():
+        # Depth, a pole or a narrow feature makes the series slow, so a small table is integrated.
+        return [Attempt("quadrature", partial(quadrature, budget=_SMALL_TABLE_BUDGET)), *attempts]
+    return attempts

@@ -1,0 +1,74 @@
+"""The one description from which both the kernel and the finite network are built."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from spectral import limits
+from spectral.errors import InputError
+from spectral.formulas.conversion import describe
+from spectral.kernels.activations import Activation, ActivationLike, read_activation
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A fully connected network with `depth` hidden layers. The defaults are the paper's.
+
+    h_1 = s_w W_1 x + s_b b_1,   h_l = s_w W_l σ(h_(l-1))/√m + s_b b_l,
+    f = s_w a·σ(h_L)/√m + s_b b_out,   with s_w = weight_std and s_b = bias_std.
+
+    Every weight and bias starts as a standard normal number, and m is the width.
+
+    Args:
+        depth: The number of hidden layers, L.
+        activation: σ, which is "relu", "leaky_relu(slope)", "abs", "erf", "gelu", "sin" or "tanh",
+            or a smooth function of x as text, a SymPy expression or a Python function.
+        weight_std: The factor on every weight.
+        bias_std: The factor on every bias. With 0 the network has no biases.
+        train_readout: Whether the last layer, a and b_out, trains too.
+
+    >>> print(Architecture(depth=2, activation="erf", bias_std=0.1))
+    depth 2, erf, bias_std 0.1
+    """
+
+    depth: int = 4
+    activation: ActivationLike = "relu"
+    weight_std: float = 1.0
+    bias_std: float = 0.0
+    train_readout: bool = False
+
+    def __post_init__(self) -> None:
+        checked = {
+            "depth": limits.require_integer("depth", self.depth, 1, limits.DEPTH),
+            "weight_std": limits.require_positive("weight_std", self.weight_std),
+            "bias_std": limits.require_positive("bias_std", self.bias_std, or_zero=True),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        if self.train_readout not in (True, False):
+            raise InputError(f"train_readout must be true or false, not {self.train_readout!r}.")
+        read_activation(self.activation)
+
+    @property
+    def nonlinearity(self) -> Activation:
+        """The activation, parsed."""
+        return read_activation(self.activation)
+
+    @property
+    def trained_layers(self) -> tuple[int, ...]:
+        """The layers that train, counted from 1. The readout is layer depth + 1."""
+        last = self.depth + 1 if self.train_readout else self.depth
+        return tuple(range(1, last + 1))
+
+    def settings(self) -> dict[str, Any]:
+        """Give the fields as plain data."""
+        return asdict(self) | {"activation": describe(self.activation)}
+
+    def __str__(self) -> str:
+        parts = [f"depth {self.depth}", describe(self.activation)]
+        if self.weight_std != 1:
+            parts.append(f"weight_std {self.weight_std:g}")
+        if self.bias_std != 0:
+            parts.append(f"bias_std {self.bias_std:g}")
+        if self.train_readout:
+            parts.append("trained readout")
+        return ", ".join(parts)

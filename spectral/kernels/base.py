@@ -1,0 +1,163 @@
+"""Kernels h(⟨x, x'⟩) on the sphere, and their sums and products."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_series
+from numpy.typing import ArrayLike
+
+from spectral.arrays import Array
+from spectral.errors import InputError
+from spectral.formulas.support import CONSTANT, Support, is_polynomial
+from spectral.kernels.hints import SolverHints
+from spectral.numerics.arithmetic import BALLS, FLOATS, Arithmetic, Series, as_typed
+from spectral.numerics.cosine import Cosine
+
+TILE = 2**15
+"""A kernel is evaluated on this many floats at a time, so that temporaries stay in cache."""
+_COSINE_SLACK = 1e-6
+"""A product of two unit vectors may pass 1 by this much, as it does in float32."""
+
+
+class Kernel(ABC):
+    """A function of the cosine. Call it on arrays; add, multiply or scale it.
+
+    Build one with `ntk`, `nngp` or `as_kernel`.
+
+    Attributes:
+        name: How tables and reports call the kernel.
+        support: The degrees of its even and odd parts, from which its exact zeros follow.
+        hints: What else is known of it, and so which methods `spectrum` may use.
+
+    >>> from spectral import as_kernel
+    >>> (2 * as_kernel("t^2") + 1)([0.0, 0.5]).tolist()
+    [1.0, 1.5]
+    """
+
+    name: str
+    support = Support()
+    hints = SolverHints()
+
+    @abstractmethod
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        """Compute the kernel in any arithmetic."""
+
+    def on_balls(self, cosines: Array) -> Array:
+        """Evaluate on an array of balls, at the current precision."""
+        # Adding zeros turns the one number of a constant kernel into an array.
+        return np.asarray(0 * cosines + self.evaluate(Cosine.of(cosines), BALLS))
+
+    def kinks(self) -> list[arb]:
+        """Locate the kinks inside (-1, 1), to the current precision."""
+        return []
+
+    def splits(self) -> list[arb]:
+        """Give places in (-1, 1) that fence in each narrow bump, step or spike."""
+        return []
+
+    def ingredients(self) -> list[Kernel]:
+        """List the parts that could be too small to notice in the whole, and still matter."""
+        return []
+
+    def taylor_series(self, length: int) -> list[arb]:
+        """Give the Taylor coefficients at 0, inside `precision(bits, length)`."""
+        series = arb_series([0]) + self.evaluate(Cosine.of(arb_series([0, 1])), Series())
+        coefficients = [*series.coeffs(), *[arb(0)] * length][:length]
+        zeros = self.support.zeros(length - 1)
+        return [arb(0) if zero else c for c, zero in zip(coefficients, zeros, strict=True)]
+
+    def __call__(self, cosines: ArrayLike) -> Array:
+        """Evaluate in float64.
+
+        Args:
+            cosines: A number or an array of any shape, with values in [-1, 1].
+
+        Returns:
+            The kernel's values, in the same shape.
+        """
+        values = np.asarray(cosines, dtype=float)
+        if not np.all(np.abs(values) <= 1 + _COSINE_SLACK):
+            raise InputError("Cosines must lie in [-1, 1]. Put the points on the sphere first.")
+        flat, result = values.ravel(), np.empty(values.size)
+        for start in range(0, values.size, TILE):
+            cosine = Cosine.of_floats(np.clip(flat[start : start + TILE], -1, 1))
+            result[start : start + TILE] = self.evaluate(cosine, FLOATS)
+        return result.reshape(values.shape)[()]
+
+    @cached_property
+    def trace(self) -> float:
+        """h(1), which is the sum of all eigenvalues counted with multiplicity."""
+        return float(self(1.0))
+
+    def __add__(self, other: Kernel | float) -> Kernel:
+        return Combination(self, "+", other)
+
+    def __mul__(self, other: Kernel | float) -> Kernel:
+        return Combination(self, "*", other)
+
+    def __sub__(self, other: Kernel | float) -> Kernel:
+        return self + other * -1
+
+    def __truediv__(self, number: float) -> Kernel:
+        return self * Constant(1 / as_typed(number))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Constant(Kernel):
+    """A number, as a kernel."""
+
+    support = CONSTANT
+
+    def __init__(self, value: float | Fraction) -> None:
+        if not isinstance(value, Real) or not np.isfinite(float(value)):
+            raise InputError(f"A kernel combines with a kernel or a finite number, not {value!r}.")
+        self.value = as_typed(value)
+        self.name = f"{float(value):g}"
+        self.hints = SolverHints(definite=self.value >= 0)
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        return ops.number(self.value)
+
+
+class Combination(Kernel):
+    """The sum or the product of two kernels."""
+
+    def __init__(self, left: Kernel, symbol: str, right: Kernel | float) -> None:
+        right = right if isinstance(right, Kernel) else Constant(right)
+        self.parts, self.symbol = (left, right), symbol
+        self.name = f"({left} {symbol} {right})"
+        self.support = (left.support.plus if symbol == "+" else left.support.times)(right.support)
+        # A polynomial has no branch cut, so it leaves the other part's cuts as they are.
+        offsets = {p.hints.branch_offset for p in self.parts if not is_polynomial(p.support)}
+        self.hints = SolverHints(
+            definite=left.hints.definite and right.hints.definite,
+            branch_offset=offsets.pop() if len(offsets) == 1 else None,
+            entire=left.hints.entire and right.hints.entire,
+            sampled=left.hints.sampled or right.hints.sampled,
+            numerical=left.hints.numerical or right.hints.numerical,
+            cost=left.hints.cost + right.hints.cost,
+        )
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        left, right = (part.evaluate(cosine, ops) for part in self.parts)
+        return left + right if self.symbol == "+" else left * right
+
+    def kinks(self) -> list[arb]:
+        return [kink for part in self.parts for kink in part.kinks()]
+
+    def splits(self) -> list[arb]:
+        return [split for part in self.parts for split in part.splits()]
+
+    def ingredients(self) -> list[Kernel]:
+        inner = [ingredient for part in self.parts for ingredient in part.ingredients()]
+        return [*inner, *(part for part in self.parts if max(part.support) > 0)]

@@ -1,0 +1,184 @@
+"""The kernels of an infinitely wide network."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from spectral import limits
+from spectral.errors import InputError, require_type
+from spectral.formulas.support import (
+    ABSENT,
+    CONSTANT,
+    EVEN,
+    LINEAR,
+    ODD,
+    ZERO,
+    Support,
+    is_polynomial,
+)
+from spectral.kernels.activations import LeakyRelu, Smooth
+from spectral.kernels.architecture import Architecture
+from spectral.kernels.base import Kernel
+from spectral.kernels.hints import SolverHints
+from spectral.kernels.initialisations import read_initialisation
+from spectral.kernels.spikes import spike_splits
+from spectral.numerics.arithmetic import Arithmetic, as_typed
+from spectral.numerics.cosine import Cosine
+from spectral.runtime.heartbeat import beat
+
+_LARGEST_TRACE = 1e280
+_LAYERS_BETWEEN_ROUNDINGS = 16
+"""A ball's radius grows by a few bits in each layer, though its true error does not."""
+
+
+class NetworkKernel(Kernel):
+    """Σ over the chosen layers l of Σ_l · Π_(j=l..L) s_w² E σ'(u_j)σ'(v_j).
+
+    Σ_l is the covariance of layer l's pre-activations, so the readout's term is the NNGP.
+    """
+
+    def __init__(self, architecture: Architecture, layers: Iterable[int], name: str) -> None:
+        self.architecture, self.layers, self.name = architecture, frozenset(layers), name
+        self.support = self._find_support()
+        self.hints = self._find_hints()
+        with np.errstate(all="ignore"):
+            if not 1 / _LARGEST_TRACE < self.trace < _LARGEST_TRACE:
+                raise InputError(
+                    f"The kernel of this network ({architecture}) leaves float64's range. "
+                    "Bring weight_std nearer to the value that keeps the variance steady."
+                )
+
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+        activation = self.architecture.nonlinearity
+        weight = ops.number(as_typed(self.architecture.weight_std) ** 2)
+        bias = ops.number(as_typed(self.architecture.bias_std) ** 2)
+        variance, covariance = weight + bias, cosine.value * weight + bias
+        cosine = cosine.with_bias(weight, bias)
+        total = 0
+        for layer in range(1, self.architecture.depth + 1):
+            dual = activation.dual(cosine, variance, ops)
+            if layer in self.layers:
+                total = total + covariance
+            total = total * dual.slope * weight
+            variance = activation.mean_square(variance, ops) * weight + bias
+            covariance = dual.cross * weight + bias
+            cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
+            if layer % _LAYERS_BETWEEN_ROUNDINGS == 0:
+                value, gap = ops.rounded(cosine.value), ops.rounded(cosine.gap + 0 * variance)
+                cosine, variance = Cosine(value, 1, gap), ops.rounded(variance)
+            beat()
+        return total + covariance if self.architecture.depth + 1 in self.layers else total
+
+    def splits(self) -> list[arb]:
+        return list(self._splits)
+
+    @cached_property
+    def _splits(self) -> list[arb]:
+        if self.hints.numerical:
+            return spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
+        return spike_splits(self.on_balls)
+
+    def _find_hints(self) -> SolverHints:
+        network = self.architecture
+        hints = SolverHints(
+            definite=True, numerical=isinstance(network.nonlinearity, Smooth), cost=network.depth
+        )
+        if not isinstance(network.nonlinearity, LeakyRelu) or is_polynomial(self.support):
+            return hints
+        # The NNGP holds no derivative of the kink, so it is smoother than the NTK.
+        is_nngp = self.layers == {network.depth + 1}
+        offset = (network.bias_std / network.weight_std) ** 2
+        return replace(hints, branch_offset=offset, decay_excess=2 if is_nngp else 0)
+
+    def _find_support(self) -> Support:
+        """Run the recursion of `evaluate` on degrees instead of numbers."""
+        even, odd = self.architecture.nonlinearity.support
+
+        def compose(outer: Support, inner: Support) -> Support:
+            """Give the support of outer(inner(t)), one parity of `outer` at a time."""
+            result = ZERO
+            for top, parity in zip(outer, (EVEN, ODD), strict=True):
+                if top > limits.POLYNOMIAL_DEGREE:
+                    pure = parity if inner.even == ABSENT else EVEN
+                    result = result.plus(pure if ABSENT in inner else Support())
+                elif top >= 0:
+                    power = CONSTANT
+                    for _ in range(int(top)):
+                        power = power.times(inner)
+                    result = result.plus(power)
+            return result
+
+        offset = CONSTANT if self.architecture.bias_std else ZERO
+        covariance, total = LINEAR.plus(offset), ZERO
+        for layer in range(1, self.architecture.depth + 1):
+            total = total.plus(covariance) if layer in self.layers else total
+            total = total.times(compose(Support(odd - 1, even - 1), covariance))
+            covariance = compose(Support(even, odd), covariance).plus(offset)
+        return total.plus(covariance) if self.architecture.depth + 1 in self.layers else total
+
+
+def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> Kernel:
+    """Build the neural tangent kernel Φ, or the part that the chosen layers contribute.
+
+    Args:
+        architecture: The network, at infinite width.
+        layers: The layers whose gradients count, numbered from 1. The default is all that train.
+
+    Returns:
+        The kernel, as a function of the cosine between two inputs.
+
+    >>> float(ntk(Architecture(depth=4))(1.0))
+    0.25
+    """
+    require_type("architecture", architecture, Architecture)
+    trained = architecture.trained_layers
+    if layers is None:
+        return NetworkKernel(architecture, trained, f"NTK ({architecture})")
+    chosen = sorted(
+        {
+            limits.require_integer(f"At depth {architecture.depth}, a layer", layer, 1, trained[-1])
+            for layer in layers
+        }
+    )
+    if not chosen:
+        raise InputError("layers must name at least one layer.")
+    label = ", ".join(map(str, chosen))
+    return NetworkKernel(architecture, chosen, f"NTK of layer {label} ({architecture})")
+
+
+def nngp(architecture: Architecture) -> Kernel:
+    """Build the NNGP kernel: the covariance of the network's output under independent weights.
+
+    Args:
+        architecture: The network, at infinite width.
+
+    Returns:
+        The kernel, as a function of the cosine between two inputs.
+
+    >>> float(nngp(Architecture(depth=1))(1.0))
+    0.5
+    """
+    require_type("architecture", architecture, Architecture)
+    return NetworkKernel(architecture, [architecture.depth + 1], f"NNGP ({architecture})")
+
+
+def initial_kernel(architecture: Architecture, init: str) -> Kernel:
+    """Build the tangent kernel that an initialisation really has at step 0.
+
+    Under "symmetric" the two halves of the last hidden layer send opposite gradients down,
+    so the layers below it contribute nothing.
+
+    Args:
+        architecture: The network, at infinite width.
+        init: "symmetric", "mirrored" or "gaussian".
+
+    Returns:
+        The part of the NTK that comes from the layers which have a gradient.
+    """
+    require_type("architecture", architecture, Architecture)
+    layers = read_initialisation(init).active_layers(architecture)
+    return ntk(architecture, layers=None if layers == architecture.trained_layers else layers)

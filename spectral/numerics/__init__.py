@@ -1,0 +1,1 @@
+"""Number systems, quadrature rules, and the polynomials and points of the sphere."""

@@ -1,0 +1,196 @@
+"""The number systems that one formula runs on: floats, balls, power series and symbols."""
+
+import math
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
+
+_FLINT_LOCK = threading.RLock()
+
+
+@contextmanager
+def precision(bits: int, series_length: int = 1) -> Iterator[None]:
+    """Set FLINT's process-wide precision for one block, one thread at a time."""
+    with _FLINT_LOCK:
+        saved = ctx.prec, ctx.cap
+        ctx.prec, ctx.cap = bits, series_length
+        try:
+            yield
+        finally:
+            ctx.prec, ctx.cap = saved
+
+
+def as_typed(value: Any) -> Fraction:
+    """Read a float as the decimal that it prints as, so that 0.3 is 3/10 at any precision."""
+    return value if isinstance(value, Fraction) else Fraction(str(value))
+
+
+def elementwise(function: Any, values: Any) -> Any:
+    """Apply a function of one number to a number or to an object array."""
+    return np.frompyfunc(function, 1, 1)(values)
+
+
+class Arithmetic(ABC):
+    """Constants and elementary functions. Values bring their own + - * /."""
+
+    pi: Any = math.pi
+
+    def number(self, value: Fraction) -> Any:
+        """Convert an exact constant."""
+        return float(value)
+
+    @abstractmethod
+    def call(self, name: str, x: Any) -> Any:
+        """Apply one of `spectral.formulas.formula.FUNCTIONS`."""
+
+    def angle(self, gap: Any) -> Any:
+        """Return θ from gap = 1 - cos θ, with no loss near θ = 0."""
+        return 2 * self.call("asin", self.call("sqrt", gap / 2))
+
+    def bend(self, angle: Any, gap: Any) -> Any:
+        """Return sin θ - θ cos θ."""
+        return self.call("sqrt", gap * (2 - gap)) - angle * (1 - gap)
+
+    def rounded(self, x: Any) -> Any:
+        """Forget what is known of a value's error, before a long recursion inflates it."""
+        return x
+
+    def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
+        """Return sinh(x)·exp(-damping) and cosh(x)·exp(-damping)."""
+        factor = self.call("exp", -damping)
+        return self.call("sinh", x) * factor, self.call("cosh", x) * factor
+
+    def polynomial(self, coefficients: Any, x: Any) -> Any:
+        """Return Σ coefficients[n]·x^n."""
+        return reduce(lambda total, coefficient: total * x + coefficient, coefficients[::-1])
+
+
+class Floats(Arithmetic):
+    """NumPy arrays of float64."""
+
+    def number(self, value: Fraction) -> Any:
+        return np.float64(value)  # Unlike a Python float, it overflows without raising.
+
+    def call(self, name: str, x: Any) -> Any:
+        if name == "erf":
+            from scipy.special import erf  # Importing SciPy would double a small table's time.
+
+            return erf(x)
+        return getattr(np, name)(x)
+
+    def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
+        # sinh(x) alone would overflow from x = 710, so the exponents are joined first.
+        larger = np.exp(np.abs(x) - damping) / 2
+        ratio_less_one = np.expm1(-2 * np.abs(x))
+        return np.copysign(larger * ratio_less_one, x), larger * (2 + ratio_less_one)
+
+
+class ComplexFloats(Floats):
+    """Complex arrays whose imaginary parts stay accurate even when they are tiny."""
+
+    _BEND_SERIES = [(-1) ** n * (2 * n + 2) / math.factorial(2 * n + 3) for n in range(10)]
+
+    def bend(self, angle: Any, gap: Any) -> Any:
+        square = angle * angle
+        series = angle * square * self.polynomial(self._BEND_SERIES, square)
+        return np.where(np.abs(square) < 1, series, super().bend(angle, gap))
+
+
+class Balls(Arithmetic):
+    """FLINT's real numbers at the current `precision`, alone or in object arrays.
+
+    Radii grow far faster than true errors do, so they are dropped at each function.
+    """
+
+    @property
+    def pi(self) -> Any:
+        return arb.pi()
+
+    def number(self, value: Fraction) -> Any:
+        return arb(fmpq(value.numerator, value.denominator))
+
+    def call(self, name: str, x: Any) -> Any:
+        method = {"abs": "__abs__", "sign": "sgn"}.get(name, name)
+        return elementwise(lambda value: getattr(arb(value).mid(), method)(), x)
+
+    def rounded(self, x: Any) -> Any:
+        return elementwise(arb.mid, x)
+
+    def polynomial(self, coefficients: Any, x: Any) -> Any:
+        return elementwise(arb_poly(list(coefficients)), x)
+
+
+class Series(Balls):
+    """Taylor series at t = 0, whose coefficients are balls."""
+
+    def call(self, name: str, x: Any) -> Any:
+        if not isinstance(x, arb_series):
+            return super().call(name, x)
+        match name:
+            case "sinh" | "cosh":
+                return (x.exp() + (1 if name == "cosh" else -1) * (-x).exp()) / 2
+            case "tanh":
+                return self.call("sinh", x) / self.call("cosh", x)
+            case "abs":
+                return x * x[0].sgn()
+            case "sign":
+                return x[0].sgn()
+        return getattr(x, name)()
+
+    def rounded(self, x: Any) -> Any:
+        return x  # The series method takes its errors from the radii.
+
+    def angle(self, gap: Any) -> Any:
+        return self.call("acos", 1 - gap)
+
+    def polynomial(self, coefficients: Any, x: Any) -> Any:
+        if not isinstance(x, arb_series):
+            return super().polynomial(coefficients, x)
+        shifted = arb_poly(list(coefficients))(arb_poly([x[0], 1]))
+        return arb_series(shifted.coeffs()[: ctx.cap])(arb_series([0, *x.coeffs()[1:]]))
+
+
+class Symbols(Arithmetic):
+    """SymPy expressions."""
+
+    def __init__(self) -> None:
+        import sympy
+
+        self._sympy = sympy
+        self.pi = sympy.pi
+
+    def number(self, value: Fraction) -> Any:
+        return self._sympy.Rational(value)
+
+    def call(self, name: str, x: Any) -> Any:
+        return getattr(self._sympy, "Abs" if name == "abs" else name)(x)
+
+    def angle(self, gap: Any) -> Any:
+        return self.call("acos", 1 - gap)
+
+    def bend(self, angle: Any, gap: Any) -> Any:
+        return self.call("sqrt", 1 - (1 - gap) ** 2) - angle * (1 - gap)
+
+
+class Rationals(Arithmetic):
+    """Polynomials with rational coefficients. Anything else raises TypeError."""
+
+    pi = None
+    variable = fmpq_poly([0, 1])
+
+    def number(self, value: Fraction) -> Any:
+        return fmpq(value.numerator, value.denominator)
+
+    def call(self, name: str, x: Any) -> Any:
+        raise TypeError(f"{name} is not rational.")
+
+
+FLOATS = Floats()
+BALLS = Balls()

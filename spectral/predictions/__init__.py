@@ -1,0 +1,1 @@
+"""What theory says about a problem, with no training."""

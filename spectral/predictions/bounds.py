@@ -1,0 +1,112 @@
+"""The bounds of Xu and Zhu: Theorem 3, Corollary 4 and Remark 5."""
+
+import math
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Array
+from spectral.dynamics.modes import Modes
+from spectral.dynamics.schedule import Schedule
+from spectral.errors import InputError
+from spectral.kernels.architecture import Architecture
+from spectral.problem import Problem
+
+_Q_PER_LAYER = math.sqrt(44) / 9
+
+
+class Theorem3(NamedTuple):
+    """At each step: the first term over ‖Δ_0‖, the best r, and R(Δ_0, r)/‖Δ_0‖.
+
+    The best r is None where it lies among degrees that were not counted one by one.
+    """
+
+    bound: Array
+    best_r: list[int | None]
+    residual: Array
+
+
+def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
+    """Minimise Π(1 - η_s λ_r) + R(Δ_0, r)/‖Δ_0‖ over r, counted with multiplicity."""
+    order = np.argsort(-modes.eigenvalues, kind="stable")
+    outside = np.append(np.cumsum(modes.energies[order][::-1])[::-1][1:], 0)
+    residuals = np.sqrt(np.maximum(outside, 0) / modes.energies.sum())
+    counted = order < len(modes.counts)
+    # A stand-in is a place to stop only if it holds energy that can be learned.
+    stops = counted | ((modes.eigenvalues[order] > 0) & (modes.energies[order] > 0))
+    first_uncounted = np.flatnonzero(~counted & (modes.eigenvalues[order] > 0))[:1]
+    ranked = order[: first_uncounted[0]] if len(first_uncounted) else order[counted]
+    ranks = list(accumulate(modes.counts[index] for index in ranked))
+
+    order, residuals = order[stops], residuals[stops]
+    contraction = np.abs(schedule.contraction(modes.eigenvalues[order], steps))
+    # A step that overshoots can leave a larger eigenvalue's mode the slowest.
+    bounds = np.maximum.accumulate(contraction, axis=1) + residuals
+    best = bounds.argmin(axis=1)
+    best_r = [ranks[index] if index < len(ranks) else None for index in best]
+    return Theorem3(bounds.min(axis=1), best_r, residuals[best])
+
+
+def paper_rate(problem: Problem) -> float | None:
+    """Give Corollary 4's λ as the paper means it: Φ's eigenvalue at the polynomial's degree."""
+    target = problem.domain.harmonic_target
+    if target is None or target.degree is None:
+        return None
+    return problem.whole_dynamics.eigenvalue(target.degree)
+
+
+def is_papers_network(problem: Problem) -> bool:
+    """Say whether the problem is one-sample SGD on the network that the bounds are proved for."""
+    papers = Architecture(problem.architecture.depth)
+    return problem.architecture == papers and problem.batch_size == 1 and problem.kernel is None
+
+
+def c2_constant(problem: Problem) -> float | None:
+    """Give c_2 = θL·e^q·√(1/(1-2q) + 1), q = √44·Lθ/9, where Theorem 3 applies.
+
+    That needs the steps θ/(t+1) with q < 1/2.
+    """
+    size = problem.lr * problem.architecture.depth
+    q = _Q_PER_LAYER * size
+    if problem.schedule != "inverse" or q >= 0.5 or not is_papers_network(problem):
+        return None
+    return size * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1)
+
+
+def require_share(error: float) -> None:
+    """Refuse an error that is not a share of the starting error."""
+    if limits.require_positive("error", error) >= 1:
+        raise InputError("error is a share of the starting error, as in 0.1, so it is below 1.")
+
+
+class Horizon(NamedTuple):
+    """A step constant θ, and the base-10 logarithm of the steps that it needs."""
+
+    theta: float
+    log10_steps: float
+
+
+def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
+    """Give the steps θ/(t+1) with which Remark 5 of Xu and Zhu guarantees an error, and how many.
+
+    With ε = error·‖f*‖ and the paper's λ: θ = 9ε/(8√44·(‖f*‖ + τ)·L), and T = (6‖f*‖/ε)^(1/θλ).
+
+    Args:
+        problem: Its target must be a polynomial.
+        error: The share of the starting error to reach, below 1.
+
+    Returns:
+        `theta`, and `log10_steps`, since T itself is usually beyond float64.
+
+    >>> round(remark5_horizon(Problem("sqrt(5)*x1"), error=0.5).log10_steps)
+    4775
+    """
+    require_share(error)
+    rate = paper_rate(problem)
+    if rate is None:
+        raise InputError("Remark 5 is about polynomial targets.")
+    norm = math.sqrt(problem.target.energy)
+    theta = error * norm / (8 * _Q_PER_LAYER * (norm + problem.noise) * problem.architecture.depth)
+    return Horizon(theta, math.log10(6 / error) / (theta * rate) if rate else math.inf)

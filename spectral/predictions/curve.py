@@ -1,0 +1,279 @@
+"""Everything that theory says about a problem, with no training."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spectral import limits
+from spectral.arrays import Array
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.modes import Modes
+from spectral.dynamics.schedule import Checkpoints, checkpoint_steps
+from spectral.dynamics.uncertainty import Uncertain, uncertain
+from spectral.errors import DivergenceError, require_type
+from spectral.numerics.digits import brief_error, known_digits
+from spectral.predictions.bounds import (
+    Theorem3,
+    c2_constant,
+    is_papers_network,
+    paper_rate,
+    theorem3,
+)
+from spectral.problem import Problem
+from spectral.tables import Table, Tabular
+
+_BLOWN_UP = 1e12
+"""A schedule has diverged when the squared error has grown by this factor."""
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction(Tabular):
+    """Curves at `steps`, each over the root mean square error at step 0. NaN does not apply."""
+
+    problem: Problem
+    modes: Modes
+    steps: Array
+    error: Array
+    """The exact learning curve."""
+    error_stderr: Array
+    """Its standard error, which is 0 unless the target's energies are estimates."""
+    corollary4: Array
+    corollary4_paper: Array
+    theorem3: Theorem3
+    sound_rate: float | None
+    paper_rate: float | None
+    c2: float | None
+    stable_lr: float
+    floor: float | None
+
+    @property
+    def start(self) -> float:
+        """The mean squared error at step 0, not normalised."""
+        return self.problem.dynamics.start
+
+    @property
+    def excess(self) -> float:
+        """The bounds' last terms, 2c_2(‖Δ_0‖ + τ)/‖Δ_0‖."""
+        return 2 * (self.c2 or math.nan) * (1 + self.problem.noise / math.sqrt(self.start))
+
+    def error_of_degree(self, degree: int) -> Array:
+        """Give the part of the exact curve in one degree. The squares add up to `error`².
+
+        Args:
+            degree: A harmonic degree. Data sets have none.
+
+        Returns:
+            The root mean square error in that degree at each step, over the whole error at step 0.
+        """
+        self.problem.domain.require_degrees()
+        degree = limits.require_integer("degree", degree, 0, limits.DEGREE)
+        return np.asarray(self._of_degrees([degree]).value[:, 0])
+
+    def _of_degrees(self, degrees: Sequence[int]) -> Uncertain:
+        def errors(dynamics: Dynamics) -> Array:
+            energies = dynamics.by_degree(self.problem.step_sizes, self.steps, degrees)
+            return np.asarray(np.sqrt(np.maximum(energies, 0) / dynamics.start))
+
+        return uncertain(self.problem.dynamics, errors)
+
+    def remarks(self) -> list[str]:
+        """Say in words where the paper's statement does and does not describe the problem."""
+        problem, remarks = self.problem, []
+        if problem.has_silent_layers:
+            remarks.append(
+                "Symmetric initialisation silences every layer below the last, so the paper's "
+                "eigenvalues of the whole kernel do not describe this run."
+            )
+        if self.paper_rate is not None and not math.isclose(self.paper_rate, self.sound_rate or 0):
+            remarks.append(
+                f"Corollary 4 as stated uses the rate {self.paper_rate:.4g}. The slowest degree "
+                f"of this target really has {self.sound_rate:.4g}."
+            )
+        if (target := problem.domain.harmonic_target) is not None:
+            stuck = list(filter(problem.dynamics.is_stuck, target.energies))
+            if stuck:
+                remarks.append(
+                    f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: "
+                    "that part of the target is never learned at infinite width."
+                )
+            if target.degree is None:
+                remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
+        if self.error_stderr.any():
+            remarks.append("The target's energies are estimates, so only known digits are shown.")
+        if not problem.initialisation.starts_at_zero and self.paper_rate is not None:
+            remarks.append(
+                "Corollary 4 assumes a zero initial output, which gaussian weights lack."
+            )
+        return [*problem.domain.remarks, *remarks, self._bound_remark()]
+
+    def _bound_remark(self) -> str:
+        if not is_papers_network(self.problem):
+            return "The paper's full bound is not proved for this network or batch size."
+        if self.c2 is None:
+            return (
+                "The paper's full bound does not apply: it needs steps lr/(t+1) with "
+                f"lr < {4.5 / math.sqrt(44) / self.problem.architecture.depth:.3g}. "
+                "Only its first term is shown."
+            )
+        lowest = float(np.nanmin([self.corollary4[-1], self.theorem3.bound[-1]])) + self.excess
+        verdict = "is vacuous: it stays above the starting error, at" if lowest >= 1 else "falls to"
+        return f"The paper's full bound (c2 = {self.c2:.3g}) {verdict} {lowest:.3g}."
+
+    def summary(self) -> dict[str, Any]:
+        """Give the single numbers as plain data."""
+        names = ("sound_rate", "paper_rate", "c2", "stable_lr", "floor")
+        return {"kernel": self.problem.training_kernel.name} | {n: getattr(self, n) for n in names}
+
+    def table(self, *, by_degree: bool = False) -> Table:
+        """Lay out the curves.
+
+        Args:
+            by_degree: Whether to add the error in each degree that the target lists.
+        """
+        bound, residual, floor = self._bound_errors
+        columns: dict[str, Any] = {
+            "step": self.steps,
+            "predicted": _shown(self.error, self.error_stderr),
+        }
+        if self.error_stderr.any():
+            columns["predicted_stderr"] = map(brief_error, self.error_stderr)
+        columns |= {
+            "corollary4": self.corollary4,
+            "corollary4_paper": self.corollary4_paper,
+            "theorem3": _shown(self.theorem3.bound, bound),
+            "best_r": self.theorem3.best_r,
+            "residual": _shown(self.theorem3.residual, residual),
+            "lr_sum": self.problem.step_sizes.elapsed(self.steps),
+        }
+        if self.c2 is not None:
+            columns["corollary4_full"] = self.corollary4 + self.excess
+            columns["corollary4_paper_full"] = self.corollary4_paper + self.excess
+            columns["theorem3_full"] = _shown(self.theorem3.bound + self.excess, bound)
+        if by_degree:
+            degrees = list(self.problem.domain.require_degrees().energies) or [0]
+            found = self._of_degrees(degrees)
+            for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
+                columns[f"degree_{degree}"] = _shown(values, errors)
+        facts = f"Constant steps are stable below lr = {self.stable_lr:.4g}."
+        if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
+            facts += f" The error settles at {shown:.4g}."
+        convention = "Errors are root mean squares, over their value at step 0."
+        return Table.of(columns, convention, facts, *self.remarks(), **self.problem.settings())
+
+    @cached_property
+    def _bound_errors(self) -> tuple[Array, Array, float]:
+        """The standard errors of Theorem 3's term, of its residual and of the floor."""
+        problem, exact = self.problem, np.zeros(len(self.steps))
+        if not self.error_stderr.any():
+            return exact, exact, 0.0
+
+        def terms(dynamics: Dynamics) -> tuple[Array, Array]:
+            found = theorem3(_modes(problem, dynamics), problem.step_sizes, self.steps)
+            return found.bound, found.residual
+
+        bound, residual = uncertain(problem.dynamics, terms).stderr
+        floor = uncertain(problem.dynamics, lambda own: _floor(problem, own) or 0).stderr
+        return bound, residual, float(floor)
+
+
+def _shown(values: Array, errors: Array) -> list[object]:
+    return list(map(known_digits, values.tolist(), errors.tolist()))
+
+
+def stable_lr(problem: Problem) -> float:
+    """Give the constant step size from which training diverges.
+
+    It comes from the whole kernel under every initialisation, since silent layers wake up.
+
+    Args:
+        problem: Gives the kernel, the domain and the batch size.
+
+    Returns:
+        The limit, at infinite width.
+
+    >>> round(stable_lr(Problem("x1")), 9)
+    8.0
+    """
+    require_type("problem", problem, Problem)
+    return problem.whole_dynamics.stable_lr()
+
+
+def diverges(problem: Problem) -> bool:
+    """Say whether the problem's step is constant, and at or above the stable limit."""
+    return problem.step_sizes.is_constant and problem.lr >= stable_lr(problem) * (1 - 1e-12)
+
+
+def require_stable(problem: Problem) -> None:
+    """Refuse a constant step that diverges."""
+    if diverges(problem):
+        raise DivergenceError(
+            f"lr {problem.lr:g} diverges: {problem.optimiser} on this kernel is stable only below "
+            f"{stable_lr(problem):.4g}."
+        )
+
+
+def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
+    """Compute the exact learning curve and the paper's bounds.
+
+    Args:
+        problem: What is learned, by which network, with which steps.
+        checkpoints: The steps to report, or how many even strides. By default about fifteen.
+
+    Returns:
+        The curves at those steps.
+
+    >>> predict(Problem("x1", init="mirrored", steps=100), checkpoints=1).error.round(3).tolist()
+    [1.0, 0.709]
+    """
+    require_type("problem", problem, Problem)
+    require_stable(problem)
+    steps, schedule = checkpoint_steps(problem.steps, checkpoints), problem.step_sizes
+    curve = uncertain(problem.dynamics, lambda own: _normalised_curve(problem, own, steps))
+    curve.require_resolved()
+    modes, rate = _modes(problem, problem.dynamics), paper_rate(problem)
+    sound_rate = None
+    sound = as_stated = np.full(len(steps), np.nan)
+    if rate is not None:
+        present = modes.eigenvalues[list(problem.domain.require_degrees().energies)]
+        sound_rate = float(present.min())
+        sound = np.abs(schedule.contraction([sound_rate, present.max()], steps)).max(axis=1)
+        as_stated = schedule.contraction(rate, steps)[:, 0]
+    return Prediction(
+        problem=problem,
+        modes=modes,
+        steps=steps,
+        error=curve.value,
+        error_stderr=curve.stderr,
+        corollary4=sound,
+        corollary4_paper=as_stated,
+        theorem3=theorem3(modes, schedule, steps),
+        sound_rate=sound_rate,
+        paper_rate=rate,
+        c2=c2_constant(problem),
+        stable_lr=stable_lr(problem),
+        floor=_floor(problem, problem.dynamics),
+    )
+
+
+def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
+    with np.errstate(all="ignore"):
+        squared = dynamics.curve(problem.step_sizes, steps)
+    if not np.all(squared < _BLOWN_UP * (squared[0] + problem.noise**2)):
+        raise DivergenceError(
+            f"This schedule diverges: steps are stable only below {stable_lr(problem):.4g}."
+        )
+    return np.asarray(np.sqrt(np.maximum(squared, 0) / squared[0]))
+
+
+def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
+    return dynamics.modes_for(float(problem.step_sizes.elapsed([problem.steps])[0]))
+
+
+def _floor(problem: Problem, dynamics: Dynamics) -> float | None:
+    if not problem.step_sizes.is_constant:
+        return None
+    return math.sqrt(dynamics.floor(problem.lr) / dynamics.start)

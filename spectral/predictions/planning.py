@@ -1,0 +1,164 @@
+"""Questions to ask of the exact curve before training: how long, and with which step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.searches import (
+    LONGEST_SCHEDULE,
+    BestStep,
+    best_constant_step,
+    fastest_constant_step,
+    first_crossing,
+)
+from spectral.dynamics.uncertainty import uncertain
+from spectral.errors import require_type
+from spectral.numerics.digits import brief_error, known_digits
+from spectral.predictions.bounds import (
+    is_papers_network,
+    paper_rate,
+    remark5_horizon,
+    require_share,
+)
+from spectral.predictions.curve import diverges, require_stable, stable_lr
+from spectral.problem import Problem
+from spectral.tables import Table
+
+
+def steps_to_error(problem: Problem, *, error: float) -> int | None:
+    """Count the steps until the exact curve falls to a share of its start.
+
+    Args:
+        problem: What is learned, and with which step sizes. Its `steps` is not used.
+        error: The share of the starting error to reach, below 1.
+
+    Returns:
+        The first such step. None means that there is none, and `plan` says why. A schedule that is
+        not constant is followed for 10 million steps, or until it ends.
+
+    >>> steps_to_error(Problem("x1", init="mirrored"), error=0.5)
+    201
+    """
+    require_share(error)
+    require_stable(problem)
+    found = uncertain(
+        problem.dynamics, lambda own: first_crossing(own, problem.step_sizes, error) or math.nan
+    )
+    found.warn_if_estimated("the number of steps")
+    return None if np.isnan(found.value) else int(found.value)
+
+
+def best_lr(problem: Problem) -> BestStep:
+    """Find the constant step size that gives the lowest error after `problem.steps` steps.
+
+    Args:
+        problem: What is learned. Its `lr` and `schedule` are not used.
+
+    Returns:
+        The step size `lr`, and the normalised `error` that it ends with.
+    """
+    limit = stable_lr(problem)
+    found = uncertain(problem.dynamics, lambda own: best_constant_step(own, problem.steps, limit))
+    found.warn_if_estimated("the best step or its error")
+    return BestStep(*found.value.tolist())
+
+
+class _Answers(NamedTuple):
+    """The quantities of a plan that depend on the target. NaN means that there is none."""
+
+    floor: float
+    steps_to_error: float
+    best_lr: float
+    error_at_best_lr: float
+    fastest_lr: float
+    steps_at_fastest_lr: float
+
+
+_COUNTS = ("steps_to_error", "steps_at_fastest_lr")
+
+
+def plan(problem: Problem, *, error: float = 0.1) -> Table:
+    """Gather the stable step, the floor, the steps needed for an error, and the best step sizes.
+
+    Args:
+        problem: What is learned. If its `lr` diverges, the rows that depend on it are empty.
+        error: The share of the starting error to reach.
+
+    Returns:
+        A table of `quantity`, `value` and `meaning`. For a target whose energies are estimates it
+        has `stderr` too, and shows only the digits that are known.
+    """
+    require_type("problem", problem, Problem)
+    require_share(error)
+    found = uncertain(problem.dynamics, lambda own: _answers(problem, own, error))
+    answers, meanings = _Answers(*found.value.tolist()), _meanings(problem, error)
+    rows = [_row("stable_lr", stable_lr(problem), 0, "constant steps diverge from here")]
+    for name, value, stderr in zip(answers._fields, answers, found.stderr.tolist(), strict=True):
+        rows.append(_row(name, value, stderr, meanings[name]))
+    if paper_rate(problem) is not None and is_papers_network(problem):
+        theta, log10_steps = remark5_horizon(problem, error=error)
+        rows += [
+            _row("remark5_theta", theta, 0, "the paper's Remark 5 asks for steps theta/(t+1)"),
+            _row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
+        ]
+    notes = [
+        f"{problem.training_kernel}, at infinite width.",
+        "A finite network has a higher floor and may diverge sooner: check with validate.",
+    ]
+    if math.isnan(answers.steps_to_error) and _Answers(*found.stderr).steps_to_error == 0:
+        notes.append(f"The error {error:g} is never reached: {_obstacle(problem, answers, error)}")
+    if not found.stderr.any():
+        return Table.of_rows(rows, *notes, **problem.settings()).select(
+            "quantity", "value", "meaning"
+        )
+    notes.append("The target's energies are estimates. A value with no known digit is left out.")
+    return Table.of_rows(rows, *notes, **problem.settings())
+
+
+def _answers(problem: Problem, dynamics: Dynamics, error: float) -> _Answers:
+    limit, floor, needed = stable_lr(problem), math.nan, None
+    if not diverges(problem):
+        needed = first_crossing(dynamics, problem.step_sizes, error)
+        if problem.step_sizes.is_constant:
+            floor = math.sqrt(dynamics.floor(problem.lr) / dynamics.start)
+    best = best_constant_step(dynamics, problem.steps, limit)
+    fastest = fastest_constant_step(dynamics, error, limit) or (math.nan, math.nan)
+    return _Answers(floor, needed or math.nan, *best, *fastest)
+
+
+def _meanings(problem: Problem, error: float) -> dict[str, str]:
+    own = f"with lr {problem.lr:g} and noise {problem.noise:g}"
+    return {
+        "floor": f"where the error settles {own}",
+        "steps_to_error": f"to {error:g} of the starting error {own}",
+        "best_lr": f"the best constant step for {problem.steps} steps",
+        "error_at_best_lr": f"after {problem.steps} steps",
+        "fastest_lr": f"the constant step that reaches {error:g} soonest",
+        "steps_at_fastest_lr": "with that step",
+    }
+
+
+def _row(name: str, value: float, stderr: float, meaning: str) -> dict[str, object]:
+    shown = known_digits(value, stderr)
+    if name in _COUNTS and math.isfinite(shown):
+        shown = int(shown)
+    return {
+        "quantity": name,
+        "value": shown,
+        "stderr": brief_error(stderr),
+        "meaning": meaning,
+    }
+
+
+def _obstacle(problem: Problem, answers: _Answers, error: float) -> str:
+    if problem.dynamics.never_learned() >= error**2 * problem.dynamics.start:
+        return "too much of the target is pure chance or has eigenvalue 0, and is never learned."
+    if diverges(problem):
+        return f"lr {problem.lr:g} diverges on this kernel. Use one of the step sizes above."
+    if not problem.step_sizes.is_constant:
+        return f"the schedule ends or fades first, within {LONGEST_SCHEDULE:,} steps."
+    if answers.floor <= error:
+        return "it would take more than 1e16 steps."
+    return "the floor is higher. Lower lr or noise, or raise the batch size."

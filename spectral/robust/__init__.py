@@ -1,0 +1,1 @@
+"""Sign polynomials, and the robust interpolant of the paper on adversarial training."""

@@ -1,0 +1,1 @@
+"""What a long computation needs from the process: limits, progress and cancellation."""

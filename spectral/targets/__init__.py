@@ -1,0 +1,1 @@
+"""Functions to learn on the sphere, and their energies by degree."""

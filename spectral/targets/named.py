@@ -1,0 +1,128 @@
+"""Build a target from a name, a formula or a function."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectral import limits
+from spectral.arrays import Array
+from spectral.errors import InputError
+from spectral.formulas.conversion import SympyExpression, describe, is_sympy, to_formula
+from spectral.formulas.formula import Formula
+from spectral.formulas.linear_form import as_profile
+from spectral.formulas.parser import parse_call
+from spectral.formulas.polynomials import expand
+from spectral.numerics.arithmetic import FLOATS
+from spectral.numerics.sphere import multiplicity, sample_sphere
+from spectral.targets.base import PolynomialTarget, QuadraticTarget, RandomLabels, Target
+from spectral.targets.function_target import FunctionTarget
+from spectral.targets.profiles import ProfileTarget, teacher
+from spectral.targets.zonal import ZonalTarget
+
+TargetLike: TypeAlias = Target | str | SympyExpression | Callable[[Array], ArrayLike]
+"""A `Target`, a name, text or a SymPy expression in x1, x2, ..., or a function of points."""
+Rng = np.random.Generator
+
+
+def _zonal(*coefficients: float | Fraction, dim: int, rng: Rng, name: str) -> Target:
+    row = np.array([coefficients or (0,)], dtype=float)
+    return ZonalTarget(sample_sphere(1, dim=dim, rng=rng), row, name)
+
+
+def _harmonic(degree: int, *, dim: int, rng: Rng, name: str) -> Target:
+    count = multiplicity(limits.require_integer("degree", degree, 0, limits.DEGREE), dim=dim)
+    if count > 1e300:
+        raise InputError(f"A harmonic of degree {degree} at dim {dim} leaves float64's range.")
+    return _zonal(*[0] * degree, math.sqrt(count), dim=dim, rng=rng, name=name)
+
+
+def _linear(*, dim: int, rng: Rng, name: str) -> Target:
+    return _harmonic(1, dim=dim, rng=rng, name=name)
+
+
+def _quadratic(*, dim: int, rng: Rng, name: str) -> Target:
+    limits.require_memory("A dense quadratic target", 48 * dim**2)
+    matrix, vector = rng.standard_normal((dim, dim)), rng.standard_normal(dim)
+    norm = math.sqrt(QuadraticTarget(matrix, vector, name).energy)
+    return QuadraticTarget(matrix / norm, vector / norm, name)
+
+
+def _teacher(*, dim: int, rng: Rng, name: str) -> Target:
+    return teacher(rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3))
+
+
+def _random_labels(*, dim: int, rng: Rng, name: str) -> Target:
+    return RandomLabels(dim)
+
+
+_NAMED: dict[str, Callable[..., Target]] = {
+    "linear": _linear,
+    "quadratic": _quadratic,
+    "harmonic": _harmonic,
+    "zonal": _zonal,
+    "teacher": _teacher,
+    "random_labels": _random_labels,
+}
+
+
+def as_target(source: TargetLike, *, dim: int, seed: int = 0) -> Target:
+    """Build a function to learn on the sphere, and split it by harmonic degree.
+
+    Args:
+        source: A formula in x1, x2, ..., as text or in SymPy. Or a function that maps points of
+            shape (n, dim) to n values. Or a name: linear, quadratic and harmonic(k), each of
+            norm 1; zonal(c0, c1, ...); teacher; or random_labels.
+        dim: The ambient dimension.
+        seed: Draws a named target's parameters, and the samples for estimated energies.
+
+    Returns:
+        The target. Its energies are exact for a name, a polynomial, or a formula in one linear
+        form. For any other function they are estimates.
+
+    >>> as_target("x1^2", dim=5).energies
+    {0: Fraction(1, 25), 2: Fraction(8, 175)}
+    """
+    dim, seed = limits.require_dim(dim), limits.require_seed(seed)
+    if isinstance(source, Target):
+        if source.dim != dim:
+            raise InputError(f"The target lives in dim {source.dim}, not {dim}.")
+        return source
+    if isinstance(source, str) and (call := parse_call(source, _NAMED)):
+        return _NAMED[call[0]](*call[1], dim=dim, rng=np.random.default_rng(seed), name=source)
+    if callable(source) and not is_sympy(source):
+        return FunctionTarget(source, dim, describe(source), seed)
+    formula = to_formula(source)
+    for name in sorted(formula.variables):
+        if not re.fullmatch(r"x[1-9]\d*", name) or int(name[1:]) > dim:
+            raise InputError(
+                f"The target uses {name}, but at dim {dim} the variables are x1 to x{dim}."
+            )
+    if (polynomial := expand(formula)) is not None:
+        return PolynomialTarget(polynomial, dim, describe(source))
+    axes = sorted(int(name[1:]) - 1 for name in formula.variables)
+    # A profile with a pole, or one that no method can integrate, can still be estimated.
+    with suppress(InputError):
+        if found := as_profile(formula, dim):
+            direction, profile = found
+            function = _OnPoints(formula, range(dim))
+            return ProfileTarget(function, direction[None], [profile], describe(source))
+    return FunctionTarget(_OnPoints(formula, axes), dim, describe(source), seed, axes)
+
+
+class _OnPoints:
+    """A formula in x1, x2, ... as a function of an array whose columns are these axes."""
+
+    def __init__(self, formula: Formula, axes: Sequence[int]) -> None:
+        self.formula = formula
+        columns = {f"x{axis + 1}": column for column, axis in enumerate(axes)}
+        self.columns = {name: columns[name] for name in formula.variables}
+
+    def __call__(self, points: Array) -> Array:
+        values = {name: points[:, column] for name, column in self.columns.items()}
+        return np.asarray(self.formula.evaluate(values, FLOATS))

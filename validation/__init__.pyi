@@ -1,0 +1,36 @@
+from .comparison.judging import Comparison, compare, needed_steps
+from .comparison.validate import validate
+from .comparison.verdict import Verdict
+from .reporting.results import Result, load_result
+from .reporting.spectrum_plots import plot_gram_spectrum, plot_spectra
+from .studies.coupling import coupling_study
+from .studies.finite_width import (
+    kernel_concentration,
+    layer_drift,
+    spectral_bias,
+    width_study,
+)
+from .studies.reproductions import reproduce
+from .studies.robustness import adversarial_study, toy_data
+from .sweeps.run import sweep
+
+__all__ = [
+    "Comparison",
+    "Result",
+    "Verdict",
+    "adversarial_study",
+    "compare",
+    "coupling_study",
+    "kernel_concentration",
+    "layer_drift",
+    "load_result",
+    "needed_steps",
+    "plot_gram_spectrum",
+    "plot_spectra",
+    "reproduce",
+    "spectral_bias",
+    "sweep",
+    "toy_data",
+    "validate",
+    "width_study",
+]

@@ -1,0 +1,1 @@
+"""Real runs against a prediction: the evidence, the verdict, and its report."""

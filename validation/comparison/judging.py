@@ -1,0 +1,158 @@
+"""Hold trained runs against a kernel's predictions, and record what they show."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from network import Runs, Simulation
+from spectral import InputError, Prediction, Problem, predict
+from spectral.arrays import Array
+from validation.comparison.departures import (
+    Bound,
+    Gaps,
+    judge_bound,
+    luck_of_draw,
+    paired_error,
+    parting_index,
+)
+from validation.comparison.pairing import last_paired_step, pair
+from validation.comparison.rates import Rate, fitting_steps, measure_rates
+from validation.comparison.speed import Speed, measure_speed, speed_remedy
+from validation.comparison.verdict import Remedy, Verdict, runs_needed
+from validation.reporting.statistics import Measured, normalised_error
+
+_LARGE_GAP = math.log(1.25)
+"""An error this far from the curve stands in the way of agreement, even if it is not yet clear."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What one set of runs says about one prediction."""
+
+    runs: Runs
+    prediction: Prediction
+    verdict: Verdict
+    observed: Measured
+    """The error over its start, at `runs.steps`."""
+    speed: Speed
+    rates: list[Rate]
+    rates_fitted_to_step: int
+    paired_to_step: int
+    parting_step: int | None
+    """The step from which the runs' error clearly leaves the predicted curve."""
+    bounds: dict[str, Bound]
+    """The outcome for each bound that applies, by its column's name."""
+    remedy: Remedy | None
+    """What would settle an inconclusive verdict."""
+
+    @property
+    def finite_width_from_step(self) -> int | None:
+        """The parting step, if the evidence puts it down to finite width."""
+        return self.parting_step if self.verdict == Verdict.AGREES_EARLY else None
+
+
+def needed_steps(problem: Problem, simulation: Simulation) -> Array:
+    """List the checkpoints that `compare` needs. They are the same for every kernel."""
+    paired = last_paired_step(problem, simulation)
+    return np.unique([0, 1, *fitting_steps(problem, simulation), paired])
+
+
+def compare(runs: Runs, prediction: Prediction) -> Comparison:
+    """Judge a prediction by runs that are already trained.
+
+    Args:
+        runs: Networks that were trained with `needed_steps` among their checkpoints.
+        prediction: For the runs' problem, with any kernel, at all of the runs' checkpoints.
+
+    Returns:
+        The verdict, and the measurements behind it.
+    """
+    problem, simulation, theory = runs.problem, runs.simulation, prediction.problem
+    needed, fitting = needed_steps(problem, simulation), fitting_steps(problem, simulation)
+    _require_match(runs, prediction, needed)
+    twins = pair(runs, theory.training_kernel)
+    speed = measure_speed(runs, twins.at(needed))
+    rates = measure_rates(theory, twins.at(fitting), speed)
+
+    observed = normalised_error(runs.records["squared_error"])
+    rows = np.searchsorted(prediction.steps, runs.steps)
+    curve, cancelled = prediction.error[rows], np.zeros(len(rows))
+    curve_stderr = getattr(prediction, "error_stderr", 0 * prediction.error)[rows]
+    unpaired = Gaps(observed, curve, luck_of_draw(runs, curve), curve_stderr)
+    paired = Gaps(paired_error(problem, twins, curve), curve, cancelled, cancelled)
+    partings = [index for gaps in (unpaired, paired) if (index := parting_index(gaps)) is not None]
+
+    remedy = None
+    differs = Verdict.DISAGREES in (speed.verdict, *(rate.verdict for rate in rates))
+    if differs or (partings and _own_kernel_explains(runs, theory, [unpaired, paired])):
+        verdict = Verdict.DISAGREES
+    elif speed.verdict == Verdict.INCONCLUSIVE:
+        verdict, remedy = Verdict.INCONCLUSIVE, speed_remedy(speed, runs)
+    elif partings:
+        verdict = Verdict.AGREES_EARLY
+    elif _has_large_gap(unpaired):
+        verdict, remedy = Verdict.INCONCLUSIVE, _gap_remedy(unpaired)
+    else:
+        verdict = Verdict.AGREES
+
+    return Comparison(
+        runs=runs,
+        prediction=prediction,
+        verdict=verdict,
+        observed=observed,
+        speed=speed,
+        rates=rates,
+        rates_fitted_to_step=int(fitting[-1]),
+        paired_to_step=int(twins.steps[-1]),
+        parting_step=int(runs.steps[min(partings)]) if partings else None,
+        bounds={
+            name: judge_bound(replace(unpaired, curve=bound[rows]), runs.steps)
+            for name, bound in bound_curves(prediction).items()
+            if np.isfinite(bound[rows]).any()
+        },
+        remedy=remedy,
+    )
+
+
+def bound_curves(prediction: Prediction) -> dict[str, Array]:
+    """Give each of the paper's bounds at the prediction's steps, by its column's name."""
+    table = prediction.table()
+    names = [name for name in table.columns if name.startswith(("corollary4", "theorem3"))]
+    return {name: table[name] for name in names}
+
+
+def _has_large_gap(gaps: Gaps) -> bool:
+    """Say whether the runs lie far from the curve, by more than their spread would explain."""
+    return bool(np.any((gaps.suspect != 0) & (np.abs(gaps.size) > _LARGE_GAP)))
+
+
+def _gap_remedy(gaps: Gaps) -> Remedy:
+    def settles(count: int) -> bool:
+        return bool(gaps.with_runs(count).clear.any())
+
+    return Remedy(runs=runs_needed(settles, gaps.observed.runs))
+
+
+def _own_kernel_explains(runs: Runs, theory: Problem, tests: list[Gaps]) -> bool:
+    """Say whether the network's own kernel, at infinite width, closes most of a clear gap.
+
+    Then the fault lies with the kernel under test, in modes too slow to show at the start.
+    """
+    if theory.kernel is None:
+        return False
+    own = predict(runs.problem, checkpoints=runs.steps).error
+    for gaps in tests:
+        closed = np.abs(replace(gaps, curve=own).size) < np.abs(gaps.size) / 2
+        if np.any(closed & (gaps.clear != 0)):
+            return True
+    return False
+
+
+def _require_match(runs: Runs, prediction: Prediction, needed: Array) -> None:
+    if not runs.problem.settings().items() <= prediction.problem.settings().items():
+        raise InputError("The prediction is for another problem. Only its kernel may differ.")
+    if not np.isin(needed, runs.steps).all():
+        raise InputError(f"A comparison needs runs with the checkpoints {needed.tolist()}.")
+    if not np.isin(runs.steps, prediction.steps).all():
+        raise InputError("The prediction must cover the runs' steps. Give checkpoints=runs.steps.")

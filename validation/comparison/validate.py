@@ -1,0 +1,86 @@
+"""Train the real network, and hold it against every prediction."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from network import Runs, Simulation, train
+from network.simulation import make_plan
+from spectral import Problem, as_kernel, predict
+from spectral.dynamics.schedule import checkpoint_steps
+from spectral.errors import require_choice
+from spectral.kernels.named import KernelLike
+from validation.comparison.figure import AXES, ERROR_LABEL, decay_panel, observed_series
+from validation.comparison.judging import compare, needed_steps
+from validation.comparison.pairing import require_room_for_twins
+from validation.comparison.tables import comparison_findings, curve_rows
+from validation.comparison.words import comparison_notes
+from validation.reporting.results import Result
+
+__all__ = ["ERROR_LABEL", "observed_series", "run_settings", "run_title", "validate"]
+
+_SMOOTH_STRIDES = 100
+"""The figure's predicted curves are drawn through this many even strides."""
+
+
+def validate(
+    problem: Problem,
+    simulation: Simulation | None = None,
+    *,
+    kernel: KernelLike | None = None,
+    axis: str = "step",
+    progress: bool = True,
+) -> Result:
+    """Compare SGD on finite networks with the exact curve, the bounds and the eigenvalues.
+
+    Args:
+        problem: What to learn, with which network and steps.
+        simulation: The networks to train. The default is 20 runs at width 1000.
+        kernel: Another kernel to put to the test, in place of the network's own.
+        axis: "step", or "lr-sum" to plot against Σ η.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The table, figure and findings. `findings["verdict"]` is "agrees", "agrees early",
+        "disagrees" or "inconclusive".
+    """
+    simulation = simulation or Simulation()
+    require_choice("axis", axis, AXES)
+    make_plan(problem, simulation)  # A job that cannot run is refused before any other work.
+    shown = checkpoint_steps(problem.steps, simulation.checkpoints)
+    steps = np.union1d(shown, needed_steps(problem, simulation))
+    require_room_for_twins(problem, simulation, steps)
+    theory = problem if kernel is None else replace(problem, kernel=as_kernel(kernel))
+    smooth = checkpoint_steps(problem.steps, _SMOOTH_STRIDES)
+    prediction = predict(theory, checkpoints=np.union1d(steps, smooth))
+    runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
+    comparison = compare(runs, prediction)
+    return Result(
+        kind="validate",
+        title=run_title(runs),
+        settings=run_settings(runs),
+        panels=[decay_panel(comparison, axis)],
+        findings=comparison_findings(comparison),
+        notes=comparison_notes(comparison),
+        rows=curve_rows(comparison, shown),
+    )
+
+
+def run_settings(runs: Runs) -> dict[str, Any]:
+    """Give everything that the runs' numbers depend on."""
+    own = {
+        name: getattr(runs.simulation, name) for name in ("width", "runs", "seed", "test_points")
+    }
+    return runs.problem.settings() | own | {"dtype": runs.dtype, "device": runs.device}
+
+
+def run_title(runs: Runs) -> str:
+    """Describe the runs in two short lines."""
+    problem, name = runs.problem, runs.problem.target.name
+    name, depth = name if len(name) < 32 else name[:29] + "...", problem.architecture.depth
+    count = "1 run" if runs.simulation.runs == 1 else f"{runs.simulation.runs} runs"
+    return (
+        f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
+        f"depth {depth}, width {runs.simulation.width}, {count}"
+    )

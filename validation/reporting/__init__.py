@@ -1,0 +1,1 @@
+"""Results as data, how they are drawn, and how they are saved."""

@@ -1,0 +1,1 @@
+"""Ready-made experiments, the source papers' among them."""

@@ -1,0 +1,1 @@
+"""A grid of comparisons that can be resumed, on one machine or many."""

@@ -1,0 +1,114 @@
+"""One cell of a sweep: its key, its work, and the record that is kept of it."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from copy import copy
+from dataclasses import asdict, dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from network import Simulation
+from network.models.initialisation import weights_shape
+from spectral import Dataset, DivergenceError, Problem
+from spectral.data.files import log_remarks
+from spectral.dynamics.schedule import checkpoint_steps
+from spectral.runtime.sources import source_digest
+from spectral.settings import DATA_KEYS, dataset_from, pick
+from spectral.tables import FORMAT_VERSION
+from validation.comparison.validate import validate
+from validation.reporting.storage import to_json, write_files
+from validation.sweeps.study_file import build
+
+Settings = dict[str, Any]
+Record = dict[str, Any]
+"""A cell's `status`, with its `findings` and `rows`, or else a `reason`."""
+
+RELEASE = f"{version('ntk-spectra')} (code {source_digest('spectral', 'network', 'validation')})"
+"""Taken on import, so that it describes the running code even after a `git pull`."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Checked settings. `key` hashes all that the numbers depend on: defaults, data and code."""
+
+    settings: Settings
+    problem: Problem
+    simulation: Simulation
+    key: str
+
+
+def build_cells(grid: Iterable[Settings]) -> list[Cell]:
+    """Check and build every cell. Cells that name the same data share one reading of it."""
+    loaded: dict[bytes, tuple[Dataset, str]] = {}
+    cells = []
+    for settings in grid:
+        source = to_json(pick(settings, DATA_KEYS))
+        if "data" in settings and source not in loaded:
+            dataset = dataset_from(settings)
+            loaded[source] = dataset, fingerprint(dataset)
+        cells.append(build_cell(settings, *loaded.get(source, (None, None))))
+    log_remarks(remark for dataset, _ in loaded.values() for remark in dataset.remarks)
+    return cells
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """Hash the points and labels."""
+    points, labels = dataset.labelled()
+    digest = hashlib.sha256(points.tobytes())
+    digest.update(labels.tobytes())
+    return digest.hexdigest()
+
+
+def build_cell(settings: Settings, dataset: Dataset | None, data_fingerprint: str | None) -> Cell:
+    """Check and build one cell, on data that is already loaded if it has any."""
+    problem, simulation = build(settings, dataset)
+    weights_shape(problem.architecture, problem.dim, simulation.width, problem.init, False)
+    checkpoint_steps(problem.steps, simulation.checkpoints)
+    key = _hash([problem.settings(), asdict(simulation), data_fingerprint, RELEASE])
+    return Cell(settings, problem, simulation, key)
+
+
+def run_cell(cell: Cell, device: str, threads: int | None, progress: bool) -> Record:
+    """Train and compare. Divergence is an outcome like any other."""
+    simulation = replace(cell.simulation, device=device, threads=threads)
+    problem = copy(cell.problem)  # What the work caches on it must not outlive the cell.
+    try:
+        with threadpool_limits(1):
+            result = validate(problem, simulation, progress=progress)
+        outcome = {"status": "finished", "findings": result.findings, "rows": result.rows}
+    except DivergenceError as error:
+        outcome = {"status": "diverged", "reason": str(error)}
+    # A new record must be the same plain data as one that is read from its file.
+    return dict(json.loads(to_json(outcome)))
+
+
+def failure(reason: str) -> Record:
+    """Give the record of a cell that could not be computed. It is reported, and never saved."""
+    return {"status": "failed", "reason": reason}
+
+
+def save_record(folder: Path, cell: Cell, record: Record) -> None:
+    """Keep a record, with a checksum that ties it to its cell."""
+    stored = {"format_version": FORMAT_VERSION, "settings": cell.settings} | record
+    stored["checksum"] = _hash([cell.key, stored])
+    write_files({folder / f"{cell.key}.json": to_json(stored)}, overwrite=True)
+
+
+def load_record(folder: Path, cell: Cell) -> Record | None:
+    """Give a cell's saved record, unless it is missing, damaged, edited or another cell's."""
+    try:
+        stored = json.loads((folder / f"{cell.key}.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    if not isinstance(stored, dict):
+        return None
+    checksum = stored.pop("checksum", None)
+    return stored if checksum == _hash([cell.key, stored]) else None
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()[:32]

@@ -1,0 +1,159 @@
+"""Run `validate` over a grid, saving each cell as it finishes."""
+
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from network.simulation import Plan, make_plan
+from network.training import single_threaded_workers
+from spectral import InputError, limits
+from spectral.runtime.progress import progress_bar
+from validation.reporting.results import Result, load_result, reserve, result_paths
+from validation.reporting.storage import set_aside, write_files
+from validation.sweeps.cells import (
+    Cell,
+    Record,
+    build_cells,
+    failure,
+    load_record,
+    run_cell,
+    save_record,
+)
+from validation.sweeps.cluster import connect, on_cluster
+from validation.sweeps.report import sweep_result
+from validation.sweeps.study_file import cells_of, read_study
+
+_TICK_SECONDS = 0.5
+
+
+def sweep(
+    study: str | Path | Mapping[str, Any],
+    out: str | Path,
+    *,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Result:
+    """Run every combination of the study's lists, and save one table and one figure.
+
+    Args:
+        study: A TOML file or a mapping of settings, in which each list is an axis.
+        out: The folder to save in. Finished cells are kept in `out`/cells, and are not
+            computed again.
+        scheduler: The address of a Dask scheduler, whose workers then run the cells.
+        progress: Whether to show progress.
+
+    Returns:
+        The table and figure. A cell that could not be computed has the status "failed".
+    """
+    grid, out = read_study(study), Path(out)
+    _require_own_folder(out)
+    cells, folder = build_cells(cells_of(grid)), out / "cells"
+    saved = {cell.key: record for cell in cells if (record := load_record(folder, cell))}
+    waiting = list({cell.key: cell for cell in cells if cell.key not in saved}.values())
+    computed = _compute(waiting, folder, scheduler, progress) if waiting else {}
+    records = [saved.get(cell.key) or computed[cell.key] for cell in cells]
+    if all(record["status"] == "failed" for record in records):
+        raise InputError(f"No cell could be computed. {records[0]['reason']}")
+    result = sweep_result(grid, [cell.settings for cell in cells], records)
+    reused = sum(cell.key in saved for cell in cells)
+    notes = [*result.notes, f"{reused} of {len(cells)} cells were already finished."]
+    if shelf := _save_and_keep(result, out):
+        notes.append(f"The previous table and figure are kept in {shelf}.")
+    return replace(result, notes=notes)
+
+
+def _require_own_folder(out: Path) -> None:
+    """Refuse a folder whose table, figure or report is not an earlier sweep's."""
+    present = [path for path in result_paths("sweep", out) if path.exists()]
+    if present and not ((out / "report.json").exists() and load_result(out).kind == "sweep"):
+        raise InputError(
+            f"{present[0]} already exists, and is not from a sweep that can be resumed. Move it, "
+            "or choose another folder."
+        )
+    reserve("sweep", out, overwrite=True)
+
+
+def _save_and_keep(result: Result, out: Path) -> Path | None:
+    """Save the result. If that would change any file, first copy them all to a new folder."""
+    contents = result.files(out)
+    present = [path for path in contents if path.exists()]
+    changing = any(path.read_bytes() != contents[path] for path in present)
+    shelf = set_aside(present, out) if changing else None
+    write_files(contents, overwrite=True)
+    return shelf
+
+
+def _compute(
+    cells: list[Cell], folder: Path, scheduler: str | None, progress: bool
+) -> dict[str, Record]:
+    """Compute and save the cells, and give each one's record under its key."""
+    records: dict[str, Record] = {}
+    with ExitStack() as stack:
+        if scheduler:
+            run = partial(on_cluster, stack.enter_context(connect(scheduler)), scheduler)
+        else:
+            run = partial(_on_this_machine, _plans(cells), progress)
+        bar = stack.enter_context(
+            progress_bar(total=len(cells), desc="Cells", unit="cell", miniters=0, shown=progress)
+        )
+
+        def collect(batch: list[Cell]) -> None:
+            with closing(run(batch, partial(bar.update, 0))) as outcomes:
+                for cell, record in outcomes:
+                    records[cell.key] = record
+                    if record["status"] != "failed":
+                        save_record(folder, cell, record)
+                        bar.update()
+
+        collect(cells)
+        # A cell may have failed only because its neighbours took the memory or killed the worker.
+        for cell in cells:
+            if records[cell.key]["status"] == "failed":
+                collect([cell])
+    return records
+
+
+def _plans(cells: Sequence[Cell]) -> dict[str, Plan]:
+    """Plan each cell with as many runs as fit, which also refuses any that is too large."""
+    return {
+        cell.key: make_plan(cell.problem, replace(cell.simulation, runs=limits.RUNS))
+        for cell in cells
+    }
+
+
+def _on_this_machine(
+    plans: Mapping[str, Plan], progress: bool, cells: Sequence[Cell], tick: Callable[[], object]
+) -> Generator[tuple[Cell, Record], None, None]:
+    """Spread runs over the cores, and cells too where cores and memory have room for several."""
+    together = max(1, min(plans[cell.key].workers // cell.simulation.runs for cell in cells))
+    screen = threading.Lock()
+    ended: SimpleQueue[Future[Record]] = SimpleQueue()
+
+    def work(cell: Cell) -> Record:
+        # Only one cell at a time shows its steps, or the bars would fill the screen.
+        shown = progress and screen.acquire(blocking=False)
+        try:
+            return run_cell(cell, plans[cell.key].device, None, shown)
+        except (InputError, MemoryError) as error:
+            return failure(str(error) or "Out of memory.")
+        finally:
+            if shown:
+                screen.release()
+
+    with single_threaded_workers(together) as pool:
+        futures = {pool.submit(work, cell): cell for cell in cells}
+        for future in futures:
+            future.add_done_callback(ended.put)
+        while futures:
+            try:
+                future = ended.get(timeout=_TICK_SECONDS)
+            except Empty:
+                tick()
+            else:
+                yield futures.pop(future), future.result()
