@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-oldest lint notebooks benchmarks
+.PHONY: demo test test-slow test-oldest lint notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
 	$(BIN)/ntk-spectra reproduce demo --out results/demo-$$(date +%Y%m%d-%H%M%S)
 
+# Two workers with one BLAS thread each, so that they do not compete for two cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-test
+	$(PYTEST) -m slow
 
 # Each lower bound in pyproject.toml becomes an exact version. KEEP=torch leaves that package at
 # its version in constraints.txt, for machines that cannot install the oldest.

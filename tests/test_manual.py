@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if re.search("```(sh|python)\n", p.read_text())], ids=lambda p: p.name
 )
@@ -48,6 +49,7 @@ def test_links_lead_somewhere():
                 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
 def test_notebooks(path, tmp_path):
     notebook = nbformat.read(path, as_version=4)

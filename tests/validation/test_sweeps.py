@@ -120,6 +120,7 @@ def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
     assert json.loads(survivor.read_text())["settings"] not in computed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
 def test_resuming_after_a_signal(tmp_path, expected, interruption):
     process = start(tmp_path, out := tmp_path / "out")
@@ -131,6 +132,7 @@ def test_resuming_after_a_signal(tmp_path, expected, interruption):
     assert (out / "results.csv").read_text() == expected
 
 
+@pytest.mark.slow
 def test_a_cluster_elsewhere_that_loses_a_worker_gives_the_same_table(tmp_path, expected, rng):
     # The workers' own file of that name holds other data, which they must not train on.
     (elsewhere := tmp_path / "elsewhere").mkdir()
