@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow test-oldest lint notebooks benchmarks
+.PHONY: demo test test-slow test-oldest lint docs notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
@@ -33,6 +33,11 @@ lint: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-docs
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . build/site
+	@echo "Open build/site/index.html"
 
 # As root, Jupyter needs JUPYTER_OPTIONS=--allow-root.
 notebooks: .venv/installed-notebooks
