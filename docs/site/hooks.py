@@ -1,0 +1,76 @@
+"""What the site needs beyond Sphinx's settings."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+from docutils import nodes
+from latex2mathml.converter import convert
+from pygments.lexers.special import TextLexer
+from sphinx.application import Sphinx
+from sphinx.pycode import ModuleAnalyzer
+from sphinx.writers.html5 import HTML5Translator
+
+_SECTION = re.compile(r"^### (.*)\n((?:[^#].*\n|\n)*)", re.MULTILINE)
+_LINK_IN_A_TABLE = re.compile(r"^\| \[(.*?)\]\((.*?)\)", re.MULTILINE)
+
+
+def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
+    """Make the sidebar from the README's tables of pages, so that a page is listed only once."""
+    if page != app.config.root_doc:
+        return
+    for caption, table in _SECTION.findall(source[0]):
+        entries = "".join(f"{name} <{path}>\n" for name, path in _LINK_IN_A_TABLE.findall(table))
+        source[0] += f"\n```{{toctree}}\n:hidden:\n:caption: {caption}\n\n{entries}```\n"
+
+
+def add_index_page(app: Sphinx, error: Exception | None) -> None:
+    """Show the README where browsers and web servers look for a site's first page."""
+    if error is None:
+        shutil.copy(Path(app.outdir, "README.html"), Path(app.outdir, "index.html"))
+
+
+def describe_alias(
+    app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]
+) -> None:
+    """Fetch a type alias's docstring, which stays behind in the module that defines it."""
+    package, _, alias = name.partition(".")
+    if kind != "data":
+        return
+    for module in [module for module in sys.modules if module.startswith(f"{package}.")]:
+        if found := ModuleAnalyzer.for_module(module).find_attr_docs().get(("", alias)):
+            lines[:] = found
+
+
+def escape_bars(
+    app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]
+) -> None:
+    """Keep |x| as an absolute value, which reStructuredText would read as a substitution."""
+    for number, line in enumerate(lines):
+        if not line.lstrip().startswith((">>>", "...")):
+            lines[number] = re.sub(r"(?<![\w|`])\|(?=[^\s|])", r"\\|", line)
+
+
+def write_inline_formula(writer: HTML5Translator, node: nodes.math) -> None:
+    """Write MathML, which browsers draw with no script and no network."""
+    writer.body.append(convert(node.astext()))
+    raise nodes.SkipNode
+
+
+def write_displayed_formula(writer: HTML5Translator, node: nodes.math_block) -> None:
+    """Write MathML in a box that scrolls on a narrow screen."""
+    writer.body.append(f'<div class="formula">{convert(node.astext(), display="block")}</div>')
+    raise nodes.SkipNode
+
+
+def setup(app: Sphinx) -> None:
+    """Register the hooks."""
+    app.connect("source-read", add_navigation)
+    app.connect("build-finished", add_index_page)
+    app.connect("autodoc-process-docstring", describe_alias)
+    app.connect("autodoc-process-docstring", escape_bars)
+    app.add_html_math_renderer(
+        "mathml", (write_inline_formula, None), (write_displayed_formula, None)
+    )
+    app.add_lexer("csv", TextLexer)
