@@ -12,8 +12,10 @@ from sphinx.application import Sphinx
 from sphinx.pycode import ModuleAnalyzer
 from sphinx.writers.html5 import HTML5Translator
 
-_SECTION = re.compile(r"^### (.*)\n((?:[^#].*\n|\n)*)", re.MULTILINE)
+_SECTION = re.compile(r"^### (.*)\n\n((?:\|.*\n)+)", re.MULTILINE)
 _LINK_IN_A_TABLE = re.compile(r"^\| \[(.*?)\]\((.*?)\)", re.MULTILINE)
+_ARRAY = re.compile(r"[~\w.]*ndarray\[tuple\[[^]]*\], [~\w.]*dtype\[[^]]*\]\]")
+_PRIVATE = re.compile(r", _\w+:[^)]*")
 
 
 def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
@@ -43,13 +45,21 @@ def describe_alias(
             lines[:] = found
 
 
-def escape_bars(
+def shorten_types(
+    app: Sphinx, kind: str, name: str, value: object, options: object, *texts: str | None
+) -> tuple[str | None, ...]:
+    """Show an array's type by its short name, and leave out a signature's private arguments."""
+    return tuple(text and _PRIVATE.sub("", _ARRAY.sub("Array", text)) for text in texts)
+
+
+def escape_formulas(
     app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]
 ) -> None:
-    """Keep |x| as an absolute value, which reStructuredText would read as a substitution."""
+    """Keep |x| and `x`² as they are typed, which reStructuredText would take for markup."""
     for number, line in enumerate(lines):
         if not line.lstrip().startswith((">>>", "...")):
-            lines[number] = re.sub(r"(?<![\w|`])\|(?=[^\s|])", r"\\|", line)
+            line = re.sub(r"(?<![\w|`])\|(?=[^\s|])", r"\\|", line)
+            lines[number] = line.replace("`²", "`\\ ²")
 
 
 def write_inline_formula(writer: HTML5Translator, node: nodes.math) -> None:
@@ -69,7 +79,8 @@ def setup(app: Sphinx) -> None:
     app.connect("source-read", add_navigation)
     app.connect("build-finished", add_index_page)
     app.connect("autodoc-process-docstring", describe_alias)
-    app.connect("autodoc-process-docstring", escape_bars)
+    app.connect("autodoc-process-docstring", escape_formulas)
+    app.connect("autodoc-process-signature", shorten_types)
     app.add_html_math_renderer(
         "mathml", (write_inline_formula, None), (write_displayed_formula, None)
     )
