@@ -14,8 +14,11 @@ from sphinx.writers.html5 import HTML5Translator
 
 _SECTION = re.compile(r"^### (.*)\n\n((?:\|.*\n)+)", re.MULTILINE)
 _LINK_IN_A_TABLE = re.compile(r"^\| \[(.*?)\]\((.*?)\)", re.MULTILINE)
-_ARRAY = re.compile(r"[~\w.]*ndarray\[tuple\[[^]]*\], [~\w.]*dtype\[[^]]*\]\]")
-_PRIVATE = re.compile(r", _\w+:[^)]*")
+_TIDIER = {
+    r"[~\w.]*ndarray\[tuple\[[^]]*\], [~\w.]*dtype\[[^]]*\]\]": "Array",
+    r", _\w+:[^)]*": "",  # Private arguments are left out.
+    "<factory>": "...",  # Sphinx cannot parse this default of a dataclass.
+}
 
 
 def add_navigation(app: Sphinx, page: str, source: list[str]) -> None:
@@ -45,11 +48,13 @@ def describe_alias(
             lines[:] = found
 
 
-def shorten_types(
+def tidy_signature(
     app: Sphinx, kind: str, name: str, value: object, options: object, *texts: str | None
 ) -> tuple[str | None, ...]:
-    """Show an array's type by its short name, and leave out a signature's private arguments."""
-    return tuple(text and _PRIVATE.sub("", _ARRAY.sub("Array", text)) for text in texts)
+    """Make the changes of `_TIDIER` in a signature and in its return type."""
+    for pattern, replacement in _TIDIER.items():
+        texts = tuple(text and re.sub(pattern, replacement, text) for text in texts)
+    return texts
 
 
 def escape_formulas(
@@ -80,7 +85,7 @@ def setup(app: Sphinx) -> None:
     app.connect("build-finished", add_index_page)
     app.connect("autodoc-process-docstring", describe_alias)
     app.connect("autodoc-process-docstring", escape_formulas)
-    app.connect("autodoc-process-signature", shorten_types)
+    app.connect("autodoc-process-signature", tidy_signature)
     app.add_html_math_renderer(
         "mathml", (write_inline_formula, None), (write_displayed_formula, None)
     )
