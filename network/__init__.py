@@ -1,17 +1,21 @@
 """Practice: finite networks, their training, and measurements on them."""
 
-from network.adversarial.adversary import adversarial_steps, attack, robust_loss
+from network.adversarial.pgd import attack
+from network.adversarial.robust_training import adversarial_steps, robust_loss
 from network.adversarial.two_layer import TwoLayer, approximate
+from network.models.base import Model, empirical_ntk
 from network.models.fully_connected import Network
 from network.models.initialisation import initialise
-from network.probes.drift import DriftProbe, empirical_ntk
-from network.probes.error import DegreeProbe, Probe
+from network.probes.base import Probe
+from network.probes.degrees import DegreeProbe
+from network.probes.drift import DriftProbe
 from network.simulation import Simulation
 from network.training import Runs, train
 
 __all__ = [
     "DegreeProbe",
     "DriftProbe",
+    "Model",
     "Network",
     "Probe",
     "Runs",

@@ -5,9 +5,11 @@ from enum import IntEnum
 
 import numpy as np
 
-from network.simulation import batch_size
 from spectral import Problem
 from spectral.arrays import Array
+
+_MOST_STEPS_IN_BLOCK = 2048
+_COORDINATES_IN_BLOCK = 2**17
 
 
 class Stream(IntEnum):
@@ -24,6 +26,14 @@ def streams(seed: int, runs: Iterable[int], purpose: Stream) -> list[np.random.G
     return [np.random.default_rng(own) for own in seeds]
 
 
+def batch_size(problem: Problem) -> int:
+    """Give the samples in one step."""
+    if problem.batch_size is None:
+        points, _ = problem.domain.everything()
+        return len(points)
+    return problem.batch_size
+
+
 def sample_blocks(
     problem: Problem, generators: list[np.random.Generator]
 ) -> Iterator[tuple[int, Array, Array]]:
@@ -32,7 +42,7 @@ def sample_blocks(
     Their length depends only on the samples' shape, so checkpoints cannot change a draw.
     """
     batch = batch_size(problem)
-    length = max(1, min(2048, 2**17 // (batch * problem.dim)))
+    length = max(1, min(_MOST_STEPS_IN_BLOCK, _COORDINATES_IN_BLOCK // (batch * problem.dim)))
 
     def draw(rng: np.random.Generator) -> tuple[Array, Array]:
         if problem.batch_size is None:

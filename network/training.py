@@ -6,16 +6,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
-import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from network.models.initialisation import initialise
-from network.probes.error import ErrorProbe, Probe
-from network.sampling import Stream, sample_blocks, streams
-from network.simulation import Plan, Simulation, batch_size, make_plan
+from network.execution import Execution, choose_execution
+from network.probes.base import Probe, Readings
+from network.probes.history import History, stack
+from network.problem_model import initial_model
+from network.sampling import Stream, batch_size, sample_blocks, streams
+from network.simulation import Simulation
 from network.steps.devices import working_on
-from spectral import DivergenceError, InputError, Problem
+from spectral import InputError, Problem
 from spectral.arrays import Array
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.predictions.curve import require_stable
@@ -28,7 +29,18 @@ _SLICE_WORK = 4e9
 
 @dataclass(frozen=True)
 class Runs:
-    """What the probes recorded. Each array has shape (runs, checkpoints, ...)."""
+    """What the probes recorded while the networks trained.
+
+    Args:
+        problem: What was learned.
+        simulation: The networks that learned it.
+        dtype: The precision that was used, "float32" or "float64".
+        device: Where they trained, "cpu" or "cuda".
+        steps: The checkpoints, from 0 to the last step.
+        records: Each measurement by name, with shape (runs, checkpoints, ...). There are always
+            `squared_error`, the mean over the test points; `learned`, the share learned of each
+            of the target's main degrees; and `outputs`, at up to 256 of the test points.
+    """
 
     problem: Problem
     simulation: Simulation
@@ -45,17 +57,30 @@ def train(
     probes: Sequence[Probe] = (),
     progress: bool = True,
 ) -> Runs:
-    """Train independent networks by SGD, and record their error and any further probes."""
+    """Train independent networks by SGD, and record their error and any further probes.
+
+    Args:
+        problem: What to learn, with which network and which steps.
+        simulation: The width, the number of runs and so on. The default is 20 runs at width 1000.
+        probes: What to record at each checkpoint beside the error.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The records of every run.
+
+    >>> simulation = Simulation(width=64, runs=3, checkpoints=[50])
+    >>> runs = train(Problem("x1", steps=100), simulation)
+    >>> runs.steps.tolist(), runs.records["squared_error"].shape
+    ([0, 50, 100], (3, 3))
+    """
     simulation = simulation or Simulation()
-    probes = [ErrorProbe(), *probes]
-    plan = make_plan(
-        problem, simulation, extra_bytes=sum(p.bytes(problem, simulation) for p in probes)
-    )
+    probes = list(probes)
+    probe_bytes = sum(probe.bytes(problem, simulation) for probe in probes)
+    execution = choose_execution(problem, simulation, extra_bytes=probe_bytes)
     require_stable(problem)
     steps = checkpoint_steps(problem.steps, simulation.checkpoints)
-    groups = [
-        range(simulation.runs)[i : i + plan.group] for i in range(0, simulation.runs, plan.group)
-    ]
+    every_run, size = range(simulation.runs), execution.group
+    groups = [every_run[first : first + size] for first in every_run[::size]]
     bar = progress_bar(
         total=simulation.runs * problem.steps,
         desc=f"Training ({problem.init})",
@@ -68,22 +93,23 @@ def train(
         stop_if_cancelled()
         bar.update(done)
 
-    def work(group: range) -> list[dict[str, Array]]:
+    def work(group: range) -> list[Readings]:
         report(0)
         # Another process can take a card's memory at any time, so a smaller group may still fit.
-        with suppress(torch.OutOfMemoryError), working_on(plan.device):
-            return _train_group(problem, simulation, plan, group, steps, probes, report)
+        with suppress(torch.OutOfMemoryError), working_on(execution.device):
+            return _train_group(problem, simulation, execution, group, steps, probes, report)
         if len(group) == 1:
             raise InputError(
-                f"One run at width {simulation.width:,} ran out of memory on {plan.device}. "
+                f"One run at width {simulation.width:,} ran out of memory on {execution.device}. "
                 "Lower the width, free the card, or use the device cpu."
             )
-        return work(group[: len(group) // 2]) + work(group[len(group) // 2 :])
+        half = len(group) // 2
+        return work(group[:half]) + work(group[half:])
 
-    with bar, single_threaded_workers(plan.workers) as pool:
+    with bar, single_threaded_workers(execution.workers) as pool:
         records = [record for group in pool.map(work, groups) for record in group]
-    device = torch.device(plan.device).type
-    return Runs(problem, simulation, plan.dtype, device, steps, _stack(records))
+    device = torch.device(execution.device).type
+    return Runs(problem, simulation, execution.dtype, device, steps, stack(records))
 
 
 @contextmanager
@@ -100,66 +126,42 @@ def single_threaded_workers(count: int) -> Iterator[ThreadPoolExecutor]:
         torch.set_num_threads(threads)
 
 
-def _stack(records: Sequence[dict[str, Array]]) -> dict[str, Array]:
-    return {name: np.array([record[name] for record in records]) for name in records[0]}
-
-
 def _train_group(
     problem: Problem,
     simulation: Simulation,
-    plan: Plan,
+    execution: Execution,
     group: range,
-    steps: Array,
+    checkpoints: Array,
     probes: Sequence[Probe],
     report: Callable[[int], None],
-) -> list[dict[str, Array]]:
-    network = initialise(
-        problem.architecture,
-        dim=problem.dim,
-        width=simulation.width,
-        init=problem.init,
-        seed=streams(simulation.seed, group, Stream.WEIGHTS),
-        dtype=plan.dtype,
-        device=plan.device,
-        batched=batch_size(problem) > 1,
-    )
-    meters = [
-        [probe.attach(network.run(index), problem, simulation, rng) for probe in probes]
+) -> list[Readings]:
+    """Train the runs with these numbers together, and give each one's readings."""
+    model = initial_model(problem, simulation, group, execution.dtype, execution.device)
+    step = execution.step(model, problem.optimiser)
+    histories = [
+        History(model.run(index), problem, simulation, probes, rng)
         for index, rng in enumerate(streams(simulation.seed, group, Stream.PROBES))
     ]
-    histories: list[list[dict[str, Array]]] = [[] for _ in group]
-
-    def record(step: int) -> None:
-        for history, own in zip(histories, meters, strict=True):
-            with np.errstate(all="ignore"):
-                readings = own[0]()
-            scale = history[0]["squared_error"] + problem.noise**2 if history else np.inf
-            if not readings["squared_error"] < 1e8 * scale:
-                raise DivergenceError(
-                    f"Training diverged by step {step}, at width {simulation.width} with lr "
-                    f"{problem.lr:g}. Lower lr, or raise the width."
-                )
-            history.append(
-                readings | {name: value for meter in own[1:] for name, value in meter().items()}
-            )
-
-    record(0)
-    recorded = set(steps.tolist())
-    stride = max(1, int(_SLICE_WORK / (network.weights.numel() * batch_size(problem))))
-    for start, points, labels in sample_blocks(
-        problem, streams(simulation.seed, group, Stream.SAMPLES)
-    ):
+    for history in histories:
+        history.record(0)
+    work_in_step = batch_size(problem) * sum(own.numel() for own in model.trained_weights())
+    longest = max(1, int(_SLICE_WORK / work_in_step))
+    recorded = set(checkpoints.tolist())
+    generators = streams(simulation.seed, group, Stream.SAMPLES)
+    for start, points, labels in sample_blocks(problem, generators):
         stop = min(start + labels.shape[1], problem.steps)
-        cuts = {
-            *range(start, stop, stride),
-            stop,
-            *steps[(steps > start) & (steps < stop)].tolist(),
-        }
         rates = problem.step_sizes.rates(start, stop)
-        for low, high in pairwise(sorted(cuts)):
+        for low, high in _slices(start, stop, longest, checkpoints):
             own = slice(low - start, high - start)
-            plan.advance(network, points[:, own], labels[:, own], rates[own])
+            step.advance(points[:, own], labels[:, own], rates[own])
             if high in recorded:
-                record(high)
+                for history in histories:
+                    history.record(high)
             report((high - low) * len(group))
-    return [_stack(history) for history in histories]
+    return [history.stacked() for history in histories]
+
+
+def _slices(start: int, stop: int, longest: int, checkpoints: Array) -> Iterator[tuple[int, int]]:
+    """Cut a stretch of steps at every checkpoint, and into pieces no longer than `longest`."""
+    inside = checkpoints[(checkpoints > start) & (checkpoints < stop)]
+    return pairwise(sorted({*range(start, stop, longest), *inside.tolist(), stop}))

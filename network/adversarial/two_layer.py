@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -15,6 +16,10 @@ from spectral.targets.zonal import ZonalTarget
 
 _BOTH_ACTIVE = "(pi - acos((3t + 5)/8))/(2pi)"
 """The chance that a unit is active at two points of the domain, in their directions' cosine."""
+_BYTES_PER_WEIGHT = 48
+"""Training holds about six float64 arrays as large as the weights."""
+_UNITS_AT_ONCE = 2**20
+"""Points are evaluated in chunks with about this many pre-activations."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,17 @@ class TwoLayer:
     """f(x) = Σ a_r relu(⟨W⁰_r + ΔW_r, x⟩ + b_r), in float64. Only ΔW, `change`, is trained.
 
     Points are rows of the domain, as `spectral.lift` makes them. Column r belongs to unit r.
+    `TwoLayer.draw` gives a fresh network.
+
+    Args:
+        start: W⁰, with shape (dim, width).
+        bias: b, with shape (width,).
+        readout: a, with shape (width,).
+        change: ΔW, with shape (dim, width).
+
+    >>> network = TwoLayer.draw(dim=4, width=1000)
+    >>> network.radius, network.pseudo(np.full((1, 4), 0.5)).tolist()
+    (0.0, [0.0])
     """
 
     start: Array
@@ -31,44 +47,83 @@ class TwoLayer:
 
     @classmethod
     def draw(cls, *, dim: int, width: int, seed: int | np.random.Generator = 0) -> TwoLayer:
-        """Draw W⁰ and b from N(0, 1/m), and a = ±m^(-1/3). `dim` is that of x."""
-        dim, width = (
-            limits.require_integer("dim", dim, 3, limits.DIM),
-            limits.require_integer("width", width, 1, limits.WIDTH),
-        )
-        limits.require_memory("This network", 48 * dim * width)
+        """Draw W⁰ and b from N(0, 1/m), and a = ±m^(-1/3).
+
+        Args:
+            dim: The number of coordinates of x, which is one more than its direction has.
+            width: The number of units, m.
+            seed: A number or a generator.
+
+        Returns:
+            A network with ΔW = 0.
+        """
+        dim = limits.require_integer("dim", dim, 3, limits.DIM)
+        width = limits.require_integer("width", width, 1, limits.WIDTH)
+        limits.require_memory("This network", _BYTES_PER_WEIGHT * dim * width)
         rng = np.random.default_rng(seed)
         weights = rng.standard_normal((dim + 1, width)) / math.sqrt(width)
         readout = rng.choice([-1.0, 1.0], width) * width ** (-1 / 3)
         return cls(weights[:-1], weights[-1], readout, np.zeros((dim, width)))
 
     def moved(self, change: Array) -> TwoLayer:
-        """Give the same network with another ΔW."""
+        """Give the same network with another ΔW.
+
+        Args:
+            change: The new ΔW, with shape (dim, width).
+
+        Returns:
+            A network that shares this one's W⁰, b and a.
+        """
         return replace(self, change=change)
 
     def before(self, points: Array, *, at_start: bool = False) -> Array:
-        """Give the pre-activations, of shape (points, units)."""
+        """Give the pre-activations.
+
+        Args:
+            points: Rows of the domain.
+            at_start: Whether to leave ΔW out.
+
+        Returns:
+            An array of shape (points, units).
+        """
         values = points @ (self.start if at_start else self.start + self.change)
         values += self.bias
         return np.asarray(values)
 
     def _chunks(self, points: Array) -> list[Array]:
-        return np.array_split(points, 1 + len(points) * len(self.bias) // 2**20)
+        return np.array_split(points, 1 + len(points) * len(self.bias) // _UNITS_AT_ONCE)
 
     def __call__(self, points: Array) -> Array:
+        """Give f at rows of the domain."""
         return np.concatenate(
             [np.maximum(self.before(x), 0) @ self.readout for x in self._chunks(points)]
         )
 
     def pseudo(self, points: Array) -> Array:
-        """Evaluate g(x) = Σ a_r ⟨ΔW_r, x⟩·[unit r was active at the start]."""
+        """Evaluate g(x) = Σ a_r ⟨ΔW_r, x⟩·[unit r was active at the start].
+
+        Args:
+            points: Rows of the domain.
+
+        Returns:
+            The pseudo-network's output at each.
+        """
         parts = [
             (x @ self.change) * (self.before(x, at_start=True) >= 0) for x in self._chunks(points)
         ]
         return np.concatenate([part @ self.readout for part in parts])
 
     def gradient(self, points: Array, derivatives: Array, *, pseudo: bool = False) -> Array:
-        """Give the gradient in ΔW of a mean loss, from the loss's derivative at each point."""
+        """Give the gradient in ΔW of a mean loss.
+
+        Args:
+            points: Rows of the domain.
+            derivatives: The loss's derivative in the output, at each point.
+            pseudo: Whether to differentiate the pseudo-network instead.
+
+        Returns:
+            An array of shape (dim, width).
+        """
         active = (self.before(points, at_start=pseudo) >= 0).astype(float)
         return np.asarray((points.T * derivatives / len(points)) @ active * self.readout)
 
@@ -83,22 +138,39 @@ def approximate(network: TwoLayer, target: ZonalTarget, *, max_degree: int) -> T
 
     Unit r is active on a cap {⟨ω, u⟩ >= κ}. With λ_k(κ) the cap's eigenvalues and μ_k their mean
     squares, Funk-Hecke gives the weight h_r = Σ_i Σ_k c_ik λ_k(κ) P_k(⟨ω, u_i⟩)/μ_k.
-    """
-    from scipy.special import beta, betainc
 
-    dim, half = target.dim, (target.dim - 1) / 2
+    Args:
+        network: Gives W⁰, b and a. Its dim is one more than the target's.
+        target: A sum of functions of ⟨u, u_i⟩, such as a `RobustInterpolant`.
+        max_degree: The last harmonic degree to keep.
+
+    Returns:
+        The network with that ΔW.
+    """
+    dim = target.dim
     if len(network.start) != dim + 1:
         raise InputError(f"A target in dim {dim} needs a network with dim {dim + 1}.")
     lengths = np.linalg.norm(network.start[:-1], axis=0)
-    edge = np.clip(-(network.start[-1] + 2 * network.bias) / (math.sqrt(3) * lengths), -1, 1)
+    edges = np.clip(-(network.start[-1] + 2 * network.bias) / (math.sqrt(3) * lengths), -1, 1)
     squares = spectrum(_BOTH_ACTIVE, dim=dim, max_degree=max_degree).eigenvalues
     overlaps = gegenbauer_sequence(target.directions @ network.start[:-1] / lengths, dim=dim)
-    rim = (1 - edge**2) ** half / ((dim - 1) * beta(0.5, half))
-    caps = chain(
-        [betainc(half, half, (1 - edge) / 2)], gegenbauer_sequence(edge, dim=dim + 2, scale=rim)
-    )
+    caps = _cap_eigenvalues(edges, dim)
     terms = zip(squares, target.coefficients.T, caps, overlaps, strict=False)
     change = np.zeros_like(network.start)
     change[-1] = sum(cap * (column @ overlap) / square for square, column, cap, overlap in terms)
     # The last coordinate of every point is 1/2.
     return network.moved(2 * change / (len(network.bias) * network.readout))
+
+
+def _cap_eigenvalues(edges: Array, dim: int) -> Iterator[Array]:
+    """Yield λ_k(κ) for k = 0, 1, ...: the eigenvalues of the kernel that is 1 where t >= κ.
+
+    λ_0 is the cap's share of the sphere. By Rodrigues' formula, each later one is a multiple of
+    P_(k-1)(κ) in dim + 2.
+    """
+    from scipy.special import beta, betainc
+
+    half = (dim - 1) / 2
+    share = betainc(half, half, (1 - edges) / 2)
+    rim = (1 - edges**2) ** half / ((dim - 1) * beta(0.5, half))
+    return chain([share], gegenbauer_sequence(edges, dim=dim + 2, scale=rim))

@@ -1,31 +1,45 @@
-"""The finite network, as torch tensors, with its forward and backward passes."""
-
-from __future__ import annotations
+"""The built-in network, as torch tensors, with its forward and backward passes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from network.models.activations import activate, slope
-from spectral import Architecture
+from network.models.activations import FiniteForm, finite_form
+from network.models.base import HiddenLayer, Model, Points
+from spectral import Architecture, limits
+from spectral.arrays import Array
 from spectral.numerics.sphere import onto_sphere
 
 _UNIT_ROUNDING = 32
 """A length within this many units of rounding from 1 counts as 1."""
+_POINTS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Model):
     """The weights of one or more runs. A run is one copy, or two whose outputs are subtracted.
 
-    `weights` has shape (runs·copies, rows, padded width) and stacks the layers' matrices. Row j
-    of a layer holds input j's outgoing weights, and its last row is the bias, whose input is
-    bias_std. `readout` holds a, then b_out.
+    `initialise` draws one. Called on points in rows, it puts them on the sphere and gives f there.
+
+    Args:
+        architecture: The depth, activation and scales.
+        dim: The number of coordinates of an input.
+        width: The number of units in each hidden layer.
+        copies: The networks in one run: 2 under the mirrored initialisation, and otherwise 1.
+        weights: The layers' matrices, stacked, with shape (runs·copies, rows, padded width).
+            Row j of a layer holds input j's outgoing weights, and its last row is the bias, whose
+            input is bias_std. `matrix` views one layer without the padding.
+        readout: a, and then b_out, with shape (runs·copies, width + 1).
+
+    >>> from network import initialise
+    >>> network = initialise(Architecture(depth=2), dim=3, width=10)
+    >>> [tuple(network.matrix(layer).shape) for layer in (1, 2, 3)]
+    [(1, 4, 10), (1, 11, 10), (1, 11, 1)]
     """
 
     architecture: Architecture
@@ -37,7 +51,6 @@ class Network:
 
     @property
     def runs(self) -> int:
-        """The number of independent runs held."""
         return len(self.weights) // self.copies
 
     @property
@@ -45,15 +58,60 @@ class Network:
         """The factor s_w/√m on each hidden unit's output."""
         return self.architecture.weight_std / math.sqrt(self.width)
 
-    def run(self, index: int) -> Network:
-        """View one run."""
+    @property
+    def activation(self) -> FiniteForm:
+        """The architecture's activation, on tensors."""
+        return finite_form(self.architecture.nonlinearity)
+
+    def run(self, index: int) -> Self:
         own = slice(index * self.copies, (index + 1) * self.copies)
         return replace(self, weights=self.weights[own], readout=self.readout[own])
 
+    def trained_weights(self) -> list[Tensor]:
+        return [self.matrix(layer) for layer in self.architecture.trained_layers]
+
+    def outputs_with(self, weights: Sequence[Tensor], points: Points) -> Tensor:
+        matrices = list(weights)
+        if not self.architecture.train_readout:
+            matrices.append(self.matrix(self.architecture.depth + 1))
+        return self._outputs(self._forward(matrices, points))
+
+    def __call__(self, points: Points) -> Tensor:
+        """Give f at rows put on the sphere: shape (n,) for one run, or else (runs, n)."""
+        chunks = unit_rows(points).split(_POINTS_AT_ONCE)
+        outputs = [self._outputs(self.layers(chunk)) for chunk in chunks]
+        return torch.cat(outputs, dim=1).squeeze(0)
+
+    def tangent_kernel(self, points: Points) -> Array:
+        """Give one run's H_l(x, x') = ⟨o, o'⟩·⟨g, g'⟩, with shape (trained layers, n, n).
+
+        Here o is the layer's input and g = ∂f/∂h_l, so no Jacobian is needed.
+        """
+        rows = unit_rows(points)
+        size, layers = len(rows), len(self.architecture.trained_layers)
+        in_kernels = size**2 * (layers + 4 * self.copies)
+        in_passes = size * self.width * self.copies * (2 * layers + 4)
+        limits.require_memory("The empirical NTK", (in_kernels + in_passes) * self.weights.itemsize)
+        passes = list(self.layers(rows))
+        kernels = self.weights.new_empty(layers, size, size)
+        for layer, inputs, gradients in self.backward(passes, kernels.new_ones(1, size)):
+            kernels[layer - 1] = ((inputs @ inputs.mT) * (gradients @ gradients.mT)).sum(dim=0)
+        return kernels.cpu().numpy()
+
+    def hidden_layers(self, points: Points) -> list[HiddenLayer]:
+        """Give each layer's matrix in the first copy, without its bias, and h in every copy."""
+        hidden = list(self.layers(points))[:-1]
+        return [
+            HiddenLayer(self.matrix(layer)[0, :-1], before)
+            for layer, (_, before) in enumerate(hidden, start=1)
+        ]
+
     def rows(self, layer: int) -> slice:
         """Give the rows of `weights` that belong to a layer, counted from 1."""
-        stop = self.dim + 1 + (layer - 1) * (self.width + 1)
-        return slice(0 if layer == 1 else stop - self.width - 1, stop)
+        if layer == 1:
+            return slice(0, self.dim + 1)
+        start = self.dim + 1 + (layer - 2) * (self.width + 1)
+        return slice(start, start + self.width + 1)
 
     def matrix(self, layer: int) -> Tensor:
         """View a layer as (copies, inputs + 1, outputs). Layer depth + 1 is the readout."""
@@ -62,24 +120,17 @@ class Network:
         return self.weights[:, self.rows(layer), : self.width]
 
     def signs(self) -> Tensor:
-        """Give each copy's coefficient in its run's output."""
+        """Give each copy's coefficient in its run's output: 1, or 1/√2 and -1/√2."""
         index = torch.arange(len(self.weights), device=self.weights.device) % self.copies
         return (1 - 2 * index).to(self.weights.dtype)[:, None, None] / math.sqrt(self.copies)
 
-    def layers(self, points: Any) -> Iterator[tuple[Tensor, Tensor]]:
+    def layers(self, points: Points) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield each layer's input and pre-activation, the readout last.
 
         Points are unit vectors of shape (n, dim), or (runs, n, dim) to give each run its own.
         """
-        architecture = self.architecture
-        points = torch.as_tensor(points).to(self.weights).expand(self.runs, -1, -1)
-        scaled = architecture.weight_std * points.repeat_interleave(self.copies, dim=0)
-        for layer in range(1, architecture.depth + 2):
-            inputs = pad(scaled, (0, 1), value=architecture.bias_std)
-            before = multiply(inputs, self.matrix(layer))
-            yield inputs, before
-            if layer <= architecture.depth:
-                scaled = activate(architecture, before).mul_(self.hidden_scale)
+        matrices = [self.matrix(layer) for layer in range(1, self.architecture.depth + 2)]
+        return self._forward(matrices, points)
 
     def combine(self, outputs: Tensor) -> Tensor:
         """Turn the copies' outputs into the runs', of shape (runs, n)."""
@@ -92,27 +143,40 @@ class Network:
 
         A layer's weights have been read by the time it is yielded, so they may be updated.
         """
+        slope = self.activation.slope
         gradient = self.signs() * seed.repeat_interleave(self.copies, dim=0)[:, :, None]
         for layer in range(self.architecture.depth + 1, 0, -1):
+            inputs, _ = passes[layer - 1]
             below = gradient
             if layer > 1:
+                _, before = passes[layer - 2]
                 below = multiply(gradient, self.matrix(layer)[:, :-1].mT)
-                below *= slope(self.architecture, passes[layer - 2][1]).mul_(self.hidden_scale)
+                below *= slope(before).mul_(self.hidden_scale)
             if layer in self.architecture.trained_layers:
-                yield layer, passes[layer - 1][0], gradient
+                yield layer, inputs, gradient
             gradient = below
 
-    def __call__(self, points: Any) -> Tensor:
-        """Give f at rows put on the sphere: shape (n,) for one run, or else (runs, n)."""
-        outputs = []
-        for chunk in unit_rows(points).split(256):
-            for _, before in self.layers(chunk):
-                top = before
-            outputs.append(self.combine(top))
-        return torch.cat(outputs, dim=1).squeeze(0)
+    def _forward(
+        self, matrices: Sequence[Tensor], points: Points
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        architecture, activate = self.architecture, self.activation.function
+        rows = torch.as_tensor(points).to(self.weights).expand(self.runs, -1, -1)
+        scaled = architecture.weight_std * rows.repeat_interleave(self.copies, dim=0)
+        for layer, matrix in enumerate(matrices, start=1):
+            inputs = pad(scaled, (0, 1), value=architecture.bias_std)
+            before = multiply(inputs, matrix)
+            yield inputs, before
+            if layer <= architecture.depth:
+                scaled = activate(before) * self.hidden_scale
+
+    def _outputs(self, passes: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
+        """Finish a forward pass, holding one layer at a time."""
+        for _, before in passes:
+            top = before
+        return self.combine(top)
 
 
-def unit_rows(points: Any) -> Tensor:
+def unit_rows(points: Points) -> Tensor:
     """Scale rows to unit length, as the kernels do. A row that has it already keeps its bits."""
     rows = torch.as_tensor(points)
     if not rows.is_floating_point():
@@ -126,9 +190,10 @@ def unit_rows(points: Any) -> Tensor:
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
-    """Multiply stacks of matrices. On the CPU, `bmm` would copy a padded matrix first."""
-    if left.is_cuda:
+    """Multiply stacks of matrices."""
+    if left.is_cuda or left.requires_grad or right.requires_grad:
         return left @ right
+    # On the CPU, a stacked product would first copy a padded matrix.
     result = left.new_empty(len(left), left.shape[1], right.shape[2])
     for a, b, out in zip(left, right, result, strict=True):
         torch.mm(a, b, out=out)

@@ -1,36 +1,18 @@
-"""Measurements of the error that are taken at each checkpoint."""
-
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import islice
+"""The probe that every run has: its error, and how much of each degree it has learned."""
 
 import numpy as np
 
-from network.models.fully_connected import Network
+from network.models.base import Model
+from network.probes.base import Meter, Probe, Readings
 from network.simulation import Simulation
-from network.steps import fused
-from spectral import Problem, limits
+from network.steps.choice import outputs_at
+from spectral import Problem
 from spectral.arrays import Array
-from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
 
-Meter = Callable[[], dict[str, Array]]
 _MOST_DEGREES = 12
+_SMALLEST_SHARE = 1e-6
+"""A degree with less than this share of the target's energy is not measured."""
 _MOST_WATCHED = 256
-
-
-class Probe(ABC):
-    """Says what to record."""
-
-    @abstractmethod
-    def attach(
-        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
-    ) -> Meter:
-        """Take note of one run at step 0, and give a function that reads it from then on."""
-
-    def bytes(self, problem: Problem, simulation: Simulation) -> float:
-        """Give the memory that one run's meter needs."""
-        return 0
 
 
 def measured_degrees(problem: Problem) -> list[int]:
@@ -40,18 +22,13 @@ def measured_degrees(problem: Problem) -> list[int]:
         return []
     energies = target.energies
     largest = sorted(energies, key=lambda degree: -energies[degree])[:_MOST_DEGREES]
-    degrees = [degree for degree in sorted(largest) if energies[degree] > 1e-6 * target.energy]
+    least = _SMALLEST_SHARE * target.energy
+    degrees = [degree for degree in sorted(largest) if energies[degree] > least]
+    # Asking at one point shows which of these parts the target can evaluate.
     return list(target.components(np.eye(1, problem.dim), degrees))
 
 
-def outputs_at(network: Network, points: Array) -> Array:
-    """Evaluate one run at points in rows."""
-    if not network.weights.is_cuda and fused.suits(network.architecture, len(points)):
-        return fused.evaluate(network, points)
-    return network(points).double().cpu().numpy()
-
-
-def _unit_parts(problem: Problem, points: Array) -> tuple[Array, Array]:
+def unit_parts(problem: Problem, points: Array) -> tuple[Array, Array]:
     """Give the target's main parts, scaled to norm 1, in columns, and their norms."""
     degrees = measured_degrees(problem)
     if not degrees:
@@ -74,7 +51,7 @@ def share_regression(problem: Problem, points: Array) -> Array:
     Returns:
         An array of shape (degrees, points).
     """
-    parts, norms = _unit_parts(problem, points)
+    parts, norms = unit_parts(problem, points)
     return np.asarray(np.linalg.pinv(parts) / norms[:, None])
 
 
@@ -91,58 +68,21 @@ class ErrorProbe(Probe):
     """
 
     def attach(
-        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
+        self, network: Model, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
         points, labels = problem.domain.test_set(simulation.test_points, rng)
         regression, watched = share_regression(problem, points), watched_rows(len(points))
-        first: list[Array] = []
+        first: Array | None = None
 
-        def read() -> dict[str, Array]:
+        def read() -> Readings:
+            nonlocal first
             outputs = outputs_at(network, points)
-            if not first:
-                first.append(outputs)
+            if first is None:
+                first = outputs
             return {
                 "squared_error": np.mean((labels - outputs) ** 2),
-                "learned": regression @ (outputs - first[0]),
+                "learned": regression @ (outputs - first),
                 "outputs": outputs[watched],
             }
-
-        return read
-
-
-@dataclass(frozen=True)
-class DegreeProbe(Probe):
-    """Records `degree_energy`: the error's mean square in each degree up to `max_degree`.
-
-    What lies along the target's own parts is found by regression. For the rest r, degree k holds
-    N_k·E[r(x) r(x') P_k(⟨x, x'⟩)], estimated over pairs of distinct test points.
-    """
-
-    max_degree: int = 4
-
-    def bytes(self, problem: Problem, simulation: Simulation) -> float:
-        return 8 * (self.max_degree + 6) * simulation.test_points**2
-
-    def attach(
-        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
-    ) -> Meter:
-        target = problem.domain.require_degrees()
-        top = limits.require_integer("max_degree", self.max_degree, 0, 30)
-        points, _ = target.draw(simulation.test_points, rng)
-        values, size = target(points), len(points)
-        parts, _ = _unit_parts(problem, points)
-        regression = np.linalg.pinv(parts)
-        degrees = np.equal.outer(np.arange(top + 1), measured_degrees(problem))
-        overlaps = np.array(
-            list(islice(gegenbauer_sequence(points @ points.T, dim=problem.dim), top + 1))
-        )
-        overlaps[:, np.arange(size), np.arange(size)] = 0
-        weights = np.array(multiplicities(top, dim=problem.dim), dtype=float) / (size * (size - 1))
-
-        def read() -> dict[str, Array]:
-            errors = values - outputs_at(network, points)
-            amplitudes = regression @ errors
-            rest = errors - parts @ amplitudes
-            return {"degree_energy": degrees @ amplitudes**2 + weights * (overlaps @ rest @ rest)}
 
         return read

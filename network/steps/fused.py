@@ -5,29 +5,66 @@ from typing import NamedTuple
 
 import numpy as np
 
+from network.compilation import compiled, dot, inlined
 from network.models.fully_connected import Network
-from network.models.initialisation import aligned_zeros, padded_width
+from network.models.layout import aligned_zeros, padded_width
 from network.steps import sparse_panels, sparse_rows
-from network.steps.simd import compiled, dot, inlined
+from network.steps.base import Step
 from network.steps.sparse_rows import Choices
 from spectral import Architecture
 from spectral.arrays import Array
-from spectral.kernels.activations import LeakyRelu
+from spectral.dynamics.optimiser import Sgd
 from spectral.runtime.cancellation import stop_if_cancelled
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
+"""The activations that are compiled. To add one, name it here and give it a case in `_smooth`."""
 _LEAKY, _ERF, _GELU, _SIN, _TANH = range(len(_KINDS))
+_LARGEST_SMOOTH_BATCH = 16
+"""A smooth activation has no inactive units to skip, so above this torch's products are faster."""
 _CHUNK = 25
 """Test points are evaluated this many at a time."""
 
 
-def suits(architecture: Architecture, batch: int) -> bool:
-    """Say whether this step can serve, and is faster than torch's matrix products."""
-    name = architecture.nonlinearity.name
-    return name == "leaky_relu" or name in _KINDS and batch <= 16
+class FusedStep(Step[Network]):
+    """Advances one run after another, each in one compiled loop over the steps."""
+
+    models = (Network,)
+    optimisers = (Sgd,)
+    devices = ("cpu",)
+
+    @classmethod
+    def suits(cls, architecture: Architecture, batch: int) -> bool:
+        name = architecture.nonlinearity.name
+        if name == _KINDS[_LEAKY]:
+            return True
+        return name in _KINDS and batch <= _LARGEST_SMOOTH_BATCH
+
+    def advance(self, points: Array, labels: Array, rates: Array) -> None:
+        network, batch = self.model, points.shape[2]
+        # The compiled loops check no bounds, so shorter rows would be overrun.
+        if network.weights.shape[2] < padded_width(network.width, batch):
+            raise ValueError(f"These weights are not laid out for batches of {batch}.")
+        shape, scratch = _shape_of(network), _scratch_for(network, batch)
+        for index in range(network.runs):
+            run = network.run(index)
+            samples = _plain(points[index]), _plain(labels[index]), _plain(rates)
+            _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
+
+
+def evaluate(network: Network, points: Array) -> Array:
+    """Give one run's outputs. A panel may read past a row's end, into columns that are ignored."""
+    shape, scratch = _shape_of(network), _scratch_for(network, _CHUNK)
+    padded = _plain(np.pad(points, ((0, -len(points) % _CHUNK), (0, 0))))
+    outputs = np.empty((len(padded) // _CHUNK, _CHUNK))
+    for chunk, out in zip(np.split(padded, len(outputs)), outputs, strict=True):
+        stop_if_cancelled()
+        _outputs(network.weights.numpy(), network.readout.numpy(), chunk, out, shape, scratch)
+    return outputs.ravel()[: len(points)]
 
 
 class _Shape(NamedTuple):
+    """A network's description, in types that Numba knows."""
+
     dim: int
     width: int
     kind: int
@@ -38,61 +75,59 @@ class _Shape(NamedTuple):
 
 
 class _Scratch(NamedTuple):
+    """The working arrays, since compiled code allocates nothing."""
+
     inputs: Array
+    """Each layer's input, by copy, layer and sample."""
     slopes: Array
+    """The derivative of each unit's scaled output, likewise."""
     signals: Array
+    """One layer's pre-activations on the way up, and their gradients on the way down."""
     below: Array
+    """The gradient of the outputs of the layer below."""
     residuals: Array
     choices: Choices
 
 
-def _prepare(network: Network, batch: int) -> tuple[_Shape, _Scratch]:
-    architecture, activation = network.architecture, network.architecture.nonlinearity
-    depth, columns = architecture.depth, padded_width(network.width, batched=batch > 1)
-    dtype, longest = network.weights.numpy().dtype, max(network.dim, network.width) + 1
-    shape = _Shape(
-        network.dim,
-        network.width,
-        _KINDS.index(activation.name),
-        float(activation.leak) if isinstance(activation, LeakyRelu) else 0.0,
-        architecture.weight_std,
-        architecture.bias_std,
-        bool(architecture.train_readout),
+def _shape_of(network: Network) -> _Shape:
+    architecture = network.architecture
+    return _Shape(
+        dim=network.dim,
+        width=network.width,
+        kind=_KINDS.index(architecture.nonlinearity.name),
+        leak=network.activation.leak or 0.0,
+        weight_std=architecture.weight_std,
+        bias_std=architecture.bias_std,
+        train_readout=bool(architecture.train_readout),
     )
-    lists = (network.copies * depth, longest + 4) if batch == 1 else (sparse_panels.TILE,) * 2
-    return shape, _Scratch(
-        np.zeros((network.copies, depth + 1, batch, longest), dtype),
-        np.zeros((network.copies, depth, batch, network.width), dtype),
-        aligned_zeros((batch, columns), dtype),
-        np.zeros((batch, longest), dtype),
-        np.zeros(batch),
-        Choices(np.zeros(lists, np.uint32), np.zeros(lists, dtype), np.zeros(lists[0], np.intp)),
+
+
+def _scratch_for(network: Network, batch: int) -> _Scratch:
+    copies, depth, width = network.copies, network.architecture.depth, network.width
+    dtype = network.weights.numpy().dtype
+    longest = max(network.dim, width) + 1
+    if batch == 1:
+        # Each layer of each copy lists its active rows, padded to a multiple of four.
+        slots, length = copies * depth, longest + 4
+    else:
+        slots, length = sparse_panels.TILE, sparse_panels.TILE
+    return _Scratch(
+        inputs=np.zeros((copies, depth + 1, batch, longest), dtype),
+        slopes=np.zeros((copies, depth, batch, width), dtype),
+        signals=aligned_zeros((batch, padded_width(width, batch)), dtype),
+        below=np.zeros((batch, longest), dtype),
+        residuals=np.zeros(batch),
+        choices=Choices(
+            rows=np.zeros((slots, length), np.uint32),
+            factors=np.zeros((slots, length), dtype),
+            counts=np.zeros(slots, np.intp),
+        ),
     )
 
 
 def _plain(array: Array) -> Array:
     """Give every argument one layout and one set of flags, so that one version is compiled."""
     return np.require(array, float, ["C", "W"])
-
-
-def advance(network: Network, points: Array, labels: Array, rates: Array) -> None:
-    """Take one step for each rate. Points are (runs, steps, batch, dim)."""
-    shape, scratch = _prepare(network, points.shape[2])
-    assert scratch.signals.shape[1] <= network.weights.shape[2], "initialise with batched=True"
-    for index in range(network.runs):
-        run, samples = network.run(index), map(_plain, (points[index], labels[index], rates))
-        _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
-
-
-def evaluate(network: Network, points: Array) -> Array:
-    """Give one run's outputs. A panel may read past a row's end, into columns that are ignored."""
-    shape, scratch = _prepare(network, _CHUNK)
-    padded = _plain(np.pad(points, ((0, -len(points) % _CHUNK), (0, 0))))
-    outputs = np.empty((len(padded) // _CHUNK, _CHUNK))
-    for chunk, out in zip(np.split(padded, len(outputs)), outputs, strict=True):
-        stop_if_cancelled()
-        _outputs(network.weights.numpy(), network.readout.numpy(), chunk, out, shape, scratch)
-    return outputs.ravel()[: len(points)]
 
 
 @compiled
@@ -105,12 +140,14 @@ def _steps(
     shape: _Shape,
     scratch: _Scratch,
 ) -> None:
+    """Take one run's steps. Copy 0 enters the output with the sign +, and copy 1 with -."""
     copies, batch = len(weights), labels.shape[1]
     residuals, share = scratch.residuals, 1 / math.sqrt(copies)
     for step in range(len(rates)):
         _outputs(weights, readout, points[step], residuals, shape, scratch)
         for sample in range(batch):
             residuals[sample] = labels[step, sample] - residuals[sample]
+        # The last copy goes first, because the forward pass has left it in cache.
         for copy in range(copies - 1, -1, -1):
             scale = (1 - 2 * copy) * share * rates[step] / batch
             _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
@@ -132,7 +169,8 @@ def _outputs(
 def _matrix(weights: Array, layer: int, shape: _Shape) -> Array:
     """View a layer's rows, with layers counted from 0."""
     stop = shape.dim + 1 + layer * (shape.width + 1)
-    return weights[stop - shape.width - 1 if layer else 0 : stop]
+    start = stop - shape.width - 1 if layer > 0 else 0
+    return weights[start:stop]
 
 
 @compiled
@@ -177,6 +215,7 @@ def _activate(before: Array, outputs: Array, slopes: Array, shape: _Shape) -> No
 
 @compiled
 def _smooth(h: float, kind: int) -> tuple[float, float]:
+    """Give σ(h) and σ'(h)."""
     if kind == _ERF:
         return math.erf(h), 2 / math.sqrt(math.pi) * math.exp(-h * h)
     if kind == _GELU:
@@ -198,6 +237,7 @@ def _backward(
     shape: _Shape,
     scratch: _Scratch,
 ) -> None:
+    """Add scale·Σ residual·∂f/∂θ to one copy's weights, from the top layer down."""
     inputs, slopes = scratch.inputs[copy], scratch.slopes[copy]
     signals, below, choices = scratch.signals, scratch.below, scratch.choices
     depth, batch, width = slopes.shape
@@ -205,9 +245,10 @@ def _backward(
         pull = weights.dtype.type(scale * residuals[sample])
         for unit in range(width):
             below[sample, unit] = pull * readout[unit]
-    for sample in range(batch if shape.train_readout else 0):
-        for unit in range(width + 1):
-            readout[unit] += scale * residuals[sample] * inputs[depth, sample, unit]
+    if shape.train_readout:
+        for sample in range(batch):
+            for unit in range(width + 1):
+                readout[unit] += scale * residuals[sample] * inputs[depth, sample, unit]
     for layer in range(depth - 1, -1, -1):
         matrix = _matrix(weights, layer, shape)
         for sample in range(batch):
@@ -218,6 +259,6 @@ def _backward(
             sparse_rows.backward(matrix, signals, below[0], width, choices, copy * depth + layer)
         else:
             active = inputs[layer, :, : len(matrix)]
-            if layer:
+            if layer > 0:
                 sparse_panels.backward(matrix, active, signals, below, width, choices)
             sparse_panels.add_product(matrix, active.T, signals, width, choices)

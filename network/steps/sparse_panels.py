@@ -2,7 +2,8 @@
 works on tiles that stay in the first-level cache, with a panel of columns in registers.
 """
 
-from network.steps.simd import compiled, fma, lanes, load, splat, store, total, zero_panel
+from network.compilation import compiled
+from network.steps.simd import fma, lanes, load, splat, store, total, zero_panel
 from network.steps.sparse_rows import Choices, choose
 from spectral.arrays import Array
 

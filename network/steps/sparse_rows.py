@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from network.steps.simd import compiled, fma, inlined, lanes, load, splat, store, total, zero_line
+from network.compilation import compiled, inlined
+from network.steps.simd import fma, lanes, load, splat, store, total, zero_line
 from spectral.arrays import Array
 
 

@@ -1,4 +1,7 @@
-"""Activations σ, each with its Gaussian averages for u, v of equal variance."""
+"""Activations σ, each with its Gaussian averages for u, v of equal variance.
+
+To add one, subclass `Activation` here and enter it in `_NAMED`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -31,10 +34,20 @@ class Dual(NamedTuple):
 
 
 class Activation(ABC):
-    """An activation, by the degrees of its even and odd parts and by its averages."""
+    """An activation, with all that a network's kernel needs to know of it.
+
+    Attributes:
+        name: What this kind of activation is called.
+        support: The degrees of its even and odd parts.
+        numerical: Whether `dual` is a numerical approximation, and so has only float64's digits.
+        piecewise_linear: Whether it is two straight lines that meet at 0. Such a kink gives the
+            kernel square-root branch points, whose place and order the solvers rely on.
+    """
 
     name: str
     support: Support
+    numerical: bool = False
+    piecewise_linear: bool = False
 
     @abstractmethod
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
@@ -51,6 +64,7 @@ class LeakyRelu(Activation):
 
     leak: Fraction
     name = "leaky_relu"
+    piecewise_linear = True
 
     @property
     def support(self) -> Support:  # type: ignore[override]
@@ -126,6 +140,8 @@ class Sin(Activation):
 class Smooth(Activation):
     """Any smooth formula in x, through its Hermite series: E σ(u)σ(v) = Σ a_n² ρ^n."""
 
+    numerical = True
+
     def __init__(self, formula: Formula) -> None:
         if not formula.variables:
             raise InputError("An activation must depend on x.")
@@ -137,9 +153,9 @@ class Smooth(Activation):
                     "The kinked ones are relu, leaky_relu(slope) and abs."
                 )
         self.formula = formula
-        self.name = (
-            "tanh" if [node.kind for node in formula.nodes] == ["variable", "tanh"] else "formula"
-        )
+        # Training has a compiled step for tanh, and finds it by this name.
+        is_tanh = [node.kind for node in formula.nodes] == ["variable", "tanh"]
+        self.name = "tanh" if is_tanh else "formula"
         self.support = support_of(formula)
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
@@ -154,7 +170,7 @@ def _leaky_relu(slope: Fraction = Fraction(1, 100)) -> Activation:
     return LeakyRelu(Fraction(slope))
 
 
-_NAMED = {
+_NAMED: dict[str, Activation] = {
     "relu": LeakyRelu(Fraction(0)),
     "abs": LeakyRelu(Fraction(-1)),
     "erf": Erf(),

@@ -20,7 +20,6 @@ from spectral.formulas.support import (
     Support,
     is_polynomial,
 )
-from spectral.kernels.activations import LeakyRelu, Smooth
 from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
@@ -83,11 +82,9 @@ class NetworkKernel(Kernel):
         return spike_splits(self.on_balls)
 
     def _find_hints(self) -> SolverHints:
-        network = self.architecture
-        hints = SolverHints(
-            definite=True, numerical=isinstance(network.nonlinearity, Smooth), cost=network.depth
-        )
-        if not isinstance(network.nonlinearity, LeakyRelu) or is_polynomial(self.support):
+        network, activation = self.architecture, self.architecture.nonlinearity
+        hints = SolverHints(definite=True, numerical=activation.numerical, cost=network.depth)
+        if not activation.piecewise_linear or is_polynomial(self.support):
             return hints
         # The NNGP holds no derivative of the kink, so it is smoother than the NTK.
         is_nngp = self.layers == {network.depth + 1}

@@ -63,12 +63,12 @@ def test_a_log_gets_a_few_whole_lines(capsys, monkeypatch):
 
 
 def test_numba_notices_a_change_in_a_file_that_is_only_called(tmp_path):
-    for name in ("spectral/runtime/sources.py", "network/steps/simd.py"):
-        (tmp_path / name).parent.mkdir(parents=True)
+    for name in ("spectral/runtime/sources.py", "network/compilation.py", "spectral/arrays.py"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         for package in (tmp_path / name).parents[:2]:
             (package / "__init__.py").touch()
         shutil.copy(ROOT / name, tmp_path / name)
-    header = "from network.steps.simd import compiled\n"
+    header = "from network.compilation import compiled\n"
     (tmp_path / "network/outer.py").write_text(
         header + "from network.inner import inner\nprint(compiled(lambda: inner())())"
     )

@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 import torch
 
-from network import Simulation, initialise, simulation, train, training
-from network.simulation import make_plan
-from network.steps import dense, devices
+from network import Simulation, execution, initialise, problem_model, train
+from network.execution import choose_execution
+from network.models import initialisation
+from network.steps import choice, trial
+from network.steps.dense import DenseStep
+from network.steps.gpu import TritonStep
 from spectral import Architecture, InputError, Problem, limits
 from validation import reproduce
 from validation.studies import paper
@@ -22,7 +25,7 @@ PROBLEM, SMALL = Problem("x1", steps=10), Simulation(width=16, runs=5, dtype="fl
 @pytest.fixture
 def card(monkeypatch, caplog):
     """Two cards. As in CUDA, each thread has a current one of its own, which starts at 0."""
-    card = SimpleNamespace(free=10**9, reserved=0, step=dense.advance, thread=threading.local())
+    card = SimpleNamespace(free=10**9, reserved=0, step=DenseStep.advance, thread=threading.local())
 
     def current_device():
         return getattr(card.thread, "number", 0)
@@ -44,16 +47,22 @@ def card(monkeypatch, caplog):
     }
     for name, mock in mocks.items():
         monkeypatch.setattr(torch.cuda, name, mock)
-    for module in (devices, training):
+    draw = initialisation.draw_network
+    for module in (initialisation, problem_model):
         monkeypatch.setattr(
-            module,
-            "initialise",
-            lambda *a, **options: initialise(*a, **options | {"device": "cpu"}),
+            module, "draw_network", lambda *a, **options: draw(*a, **options | {"device": "cpu"})
         )
-    monkeypatch.setattr(simulation, "_gpu_step", lambda _: card.step)
+
+    class CardStep(DenseStep):
+        devices = ("cuda",)
+
+        def advance(self, *samples):
+            card.step(self, *samples)
+
+    monkeypatch.setattr(choice, "STEPS", (CardStep, *choice.STEPS))
     yield card
-    devices.trial_failure.cache_clear()
-    simulation._say_once.cache_clear()
+    trial.trial_failure.cache_clear()
+    execution._say_once.cache_clear()
 
 
 def errors(**changes):
@@ -64,12 +73,12 @@ def no_compiler(*_):
     raise RuntimeError("Failed to find C compiler.\nPlease specify one.")
 
 
-def slightly_wrong(network, points, labels, rates):
-    dense.advance(network, points, labels, 1.01 * rates)
+def slightly_wrong(step, points, labels, rates):
+    DenseStep.advance(step, points, labels, 1.01 * rates)
 
 
-def not_a_number(network, *_):
-    network.weights.fill_(np.nan)
+def not_a_number(step, *_):
+    step.model.weights.fill_(np.nan)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -93,25 +102,25 @@ def test_a_card_that_fails_its_trial(card, caplog, step, cause, dtype):
 
 def test_a_driver_that_cannot_start(card, monkeypatch, caplog):
     monkeypatch.setattr(torch.cuda, "current_device", no_compiler)
-    assert make_plan(PROBLEM, SMALL).device == "cpu"
+    assert choose_execution(PROBLEM, SMALL).device == "cpu"
     assert "Starting the GPU failed" in caplog.text
 
 
 def test_no_card_is_no_news(caplog):
-    assert make_plan(PROBLEM, SMALL).device == "cpu"
+    assert choose_execution(PROBLEM, SMALL).device == "cpu"
     assert not caplog.messages
     with pytest.raises(InputError, match="finds no GPU"):
         errors(device="cuda")
 
 
 def test_the_triton_kernels_pass_the_trial_in_the_interpreter(card):
-    gpu = pytest.importorskip("network.steps.gpu")
-    assert devices.trial_failure("cuda:0", gpu.advance, "float32") is None
+    pytest.importorskip("triton")
+    assert trial.trial_failure("cuda:0", TritonStep, "float32") is None
 
 
 def test_worker_threads_use_the_callers_card(card):
     used = set()
-    card.step = lambda *a: used.add(torch.cuda.current_device()) or dense.advance(*a)
+    card.step = lambda *a: used.add(torch.cuda.current_device()) or DenseStep.advance(*a)
     with torch.cuda.device("cuda:1"):
         assert train(PROBLEM, SMALL).device == "cuda"
     errors(device="cuda:1")
@@ -124,25 +133,25 @@ def test_blocks_that_torch_has_cached_count_as_free(card):
     card.free = 0
     with pytest.raises(InputError, match="does not fit on cuda:0"):
         errors(device="cuda")
-    assert make_plan(PROBLEM, SMALL).device == "cpu"
+    assert choose_execution(PROBLEM, SMALL).device == "cpu"
     card.reserved = 10**9
-    assert make_plan(PROBLEM, SMALL).device == "cuda:0"
+    assert choose_execution(PROBLEM, SMALL).device == "cuda:0"
 
 
 def test_the_hosts_memory_bounds_a_group_too(card, monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 3 * 10**8)
-    assert make_plan(PROBLEM, SMALL, extra_bytes=10**8).group == 2
+    assert choose_execution(PROBLEM, SMALL, extra_bytes=10**8).group == 2
     with pytest.raises(InputError, match="GB of memory"):
-        make_plan(PROBLEM, SMALL, extra_bytes=4 * 10**8)
+        choose_execution(PROBLEM, SMALL, extra_bytes=4 * 10**8)
 
 
 def test_a_card_that_fills_up_takes_fewer_runs_at_a_time(card):
-    def step(network, *samples):
-        if network.runs > card.room:
+    def cramped(step, *samples):
+        if step.model.runs > card.room:
             raise torch.OutOfMemoryError
-        dense.advance(network, *samples)
+        DenseStep.advance(step, *samples)
 
-    card.step, card.room = step, 2
+    card.step, card.room = cramped, 2
     np.testing.assert_allclose(errors(device="cuda"), errors(device="cpu"), rtol=1e-9)
     card.room = 0
     with pytest.raises(InputError, match="ran out of memory on cuda:0"):
@@ -150,7 +159,7 @@ def test_a_card_that_fills_up_takes_fewer_runs_at_a_time(card):
 
 
 def test_no_grid_passes_cudas_limit(monkeypatch):
-    gpu, grids = pytest.importorskip("network.steps.gpu"), []
+    gpu, grids = pytest.importorskip("network.steps.gpu_kernels"), []
 
     class Recorder:
         def __getitem__(self, grid):

@@ -9,7 +9,7 @@ import pytest
 SCRIPT = """
 import triton
 from triton.backends.compiler import GPUTarget
-from network.steps import gpu
+from network.steps import gpu_kernels as gpu
 
 sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, BLOCK=1024)
 sizes |= dict(TRAIN=True, FIRST=False)

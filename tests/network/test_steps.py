@@ -4,33 +4,33 @@ import numpy as np
 import pytest
 import torch
 
-from network import initialise
-from network.steps import dense, fused
+from network.models.initialisation import draw_network
+from network.steps import fused
+from network.steps.autograd import AutogradStep
+from network.steps.dense import DenseStep
+from network.steps.fused import FusedStep
+from network.steps.gpu import TritonStep
 from spectral import Architecture, sample_sphere
+from spectral.dynamics.optimiser import Sgd
+from spectral.kernels.initialisations import read_initialisation
 from tests.oracles import autograd
 
 FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}
 
 
-def compare(
-    advance, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="float64", steps=4
-):
+def compare(kind, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="float64", steps=4):
     runs = 2
-    network = initialise(
-        architecture,
-        dim=dim,
-        width=width,
-        init=init,
-        seed=rng.spawn(runs),
-        dtype=dtype,
-        batched=batch > 1,
+    initialisation, generators = read_initialisation(init), rng.spawn(runs)
+    network = draw_network(
+        architecture, dim, width, initialisation, generators, dtype=dtype, device="cpu", batch=batch
     )
+    advance = kind(network, Sgd(batch)).advance
     oracles = [autograd.copy_layers(network.run(run)) for run in range(runs)]
     start = network.weights.clone()
     for _ in range(steps // 2):
         points = sample_sphere(runs * 2 * batch, dim=dim, rng=rng).reshape(runs, 2, batch, dim)
         labels, rates = rng.standard_normal((runs, 2, batch)), rng.uniform(0.05, 0.2, 2)
-        advance(network, points, labels, rates)
+        advance(points, labels, rates)
         for run, layers in enumerate(oracles):
             for step in range(2):
                 autograd.sgd_step(
@@ -43,7 +43,7 @@ def compare(
     probes = sample_sphere(45, dim=dim, rng=rng)
     expected = autograd.output(architecture, oracles[-1], probes).detach()
     np.testing.assert_allclose(network(probes)[-1], expected, atol=1e-5)
-    if advance is fused.advance:
+    if kind is FusedStep:
         np.testing.assert_allclose(fused.evaluate(network.run(1), probes), expected, atol=1e-5)
     assert (network.weights - start).abs().max() > 1e-4
     assert not network.weights[:, :, width:].any()
@@ -53,17 +53,18 @@ def compare(
 @pytest.mark.parametrize("batch", [1, 3])
 def test_each_activation(activation, batch, rng):
     architecture = Architecture(3, activation, **FULL)
-    compare(dense.advance, architecture, rng, init="gaussian", batch=batch)
-    if fused.suits(architecture, batch):
-        compare(fused.advance, architecture, rng, init="mirrored", batch=batch)
+    compare(DenseStep, architecture, rng, init="gaussian", batch=batch)
+    compare(AutogradStep, architecture, rng, init="mirrored", batch=batch)
+    if FusedStep.suits(architecture, batch):
+        compare(FusedStep, architecture, rng, init="mirrored", batch=batch)
 
 
-@pytest.mark.parametrize("advance", [fused.advance, dense.advance], ids=["fused", "dense"])
+@pytest.mark.parametrize("kind", [FusedStep, DenseStep, AutogradStep])
 @pytest.mark.parametrize("init", ["symmetric", "mirrored", "gaussian"])
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("batch", [1, 70])
-def test_the_papers_network(advance, init, dtype, batch, rng):
-    compare(advance, Architecture(), rng, init=init, batch=batch, dtype=dtype)
+def test_the_papers_network(kind, init, dtype, batch, rng):
+    compare(kind, Architecture(), rng, init=init, batch=batch, dtype=dtype)
 
 
 @pytest.mark.parametrize(
@@ -73,9 +74,7 @@ def test_the_papers_network(advance, init, dtype, batch, rng):
 def test_sizes_at_the_edges_of_tiles(depth, width, dim, batch, rng):
     for options in ({}, FULL):
         architecture = Architecture(depth, "relu" if width > 2 else "abs", **options)
-        compare(
-            fused.advance, architecture, rng, init="gaussian", batch=batch, width=width, dim=dim
-        )
+        compare(FusedStep, architecture, rng, init="gaussian", batch=batch, width=width, dim=dim)
 
 
 @pytest.mark.parametrize(
@@ -89,6 +88,4 @@ def test_sizes_at_the_edges_of_tiles(depth, width, dim, batch, rng):
 )
 def test_triton_kernels_in_the_interpreter(architecture, init, dtype, width, rng):
     pytest.importorskip("triton")
-    from network.steps import gpu
-
-    compare(gpu.advance, architecture, rng, init=init, dtype=dtype, width=width, steps=2)
+    compare(TritonStep, architecture, rng, init=init, dtype=dtype, width=width, steps=2)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from network import Simulation, train, training
-from network.simulation import Plan
-from network.steps import dense
+from network.execution import Execution
+from network.steps.dense import DenseStep
 from spectral import Architecture, DivergenceError, InputError, Problem, predict
 from validation.reporting.statistics import normalised_error
 
@@ -38,7 +38,7 @@ def test_the_seed_alone_decides_the_result(problem):
 def test_runs_advanced_together_match_runs_advanced_alone(monkeypatch):
     alone = errors(dtype="float64")
     monkeypatch.setattr(
-        training, "make_plan", lambda *_, **__: Plan(dense.advance, "float64", "cpu", 2, 1)
+        training, "choose_execution", lambda *_, **__: Execution(DenseStep, "float64", "cpu", 2, 1)
     )
     np.testing.assert_allclose(errors(), alone, rtol=1e-9)
 

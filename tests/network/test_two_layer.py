@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from network import TwoLayer, adversarial_steps, approximate, attack, robust_loss
-from network.adversarial.adversary import loss_values
+from network.adversarial.losses import loss_values
 from spectral import Dataset, RobustInterpolant, lift, sample_sphere, two_layer_kernel
 from spectral.robust.interpolant import cap_angle
 from spectral.targets.zonal import ZonalTarget, zonal_coefficients

@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from network.steps import fused
+from network.steps.fused import FusedStep
 from ntk_spectra.main import main
 from spectral import InputError, settings
 from validation import Result, load_result, sweep
@@ -97,14 +97,14 @@ def test_a_cell_that_fails_is_named_and_is_tried_again_next_time(tmp_path, undra
 
 
 def test_ctrl_c_stops_the_threads_of_a_sweep_with_one_run(tmp_path, monkeypatch):
-    advance, slices, first = fused.advance, [], threading.Lock()
+    advance, slices, first = FusedStep.advance, [], threading.Lock()
 
     def interrupting(*arguments):
         slices.append(advance(*arguments))
         if first.acquire(blocking=False):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    monkeypatch.setattr(fused, "advance", interrupting)
+    monkeypatch.setattr(FusedStep, "advance", interrupting)
     with pytest.raises(KeyboardInterrupt):
         sweep(STUDY | {"runs": 1, "steps": 10**7, "width": [200, 202]}, tmp_path)
     # Each cell has 10⁷/2048 slices, which is nearly 5,000.

@@ -12,10 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from network import Runs, Simulation, initialise
-from network.probes.error import outputs_at, share_regression, watched_rows
-from network.sampling import Stream, first_samples, streams
-from network.simulation import batch_size, make_plan
+from network import Runs, Simulation
+from network.execution import choose_execution
+from network.probes.error import share_regression, watched_rows
+from network.problem_model import initial_model
+from network.sampling import Stream, batch_size, first_samples, streams
+from network.steps.choice import outputs_at
 from network.training import single_threaded_workers
 from spectral import Problem, limits
 from spectral.arrays import Array
@@ -121,7 +123,7 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
         return changes, truth[watched], share_regression(problem, tests[watched])
 
     # A twin may draw its network again, so no more run at once than did in training.
-    with single_threaded_workers(make_plan(problem, simulation).workers) as pool:
+    with single_threaded_workers(choose_execution(problem, simulation).workers) as pool:
         followed = list(pool.map(follow, range(simulation.runs)))
     changes, truths, regressions = map(np.array, zip(*followed, strict=True))
     network = outputs - outputs[:, :1]
@@ -195,13 +197,5 @@ def _initial_outputs(runs: Runs, run: int, points: Array) -> Array:
     problem, simulation = runs.problem, runs.simulation
     if problem.start_kernel is None:
         return np.zeros(points.shape[:2])
-    network = initialise(
-        problem.architecture,
-        dim=problem.dim,
-        width=simulation.width,
-        init=problem.init,
-        seed=streams(simulation.seed, [run], Stream.WEIGHTS),
-        dtype=runs.dtype,
-        batched=True,
-    )
+    network = initial_model(problem, simulation, [run], runs.dtype)
     return outputs_at(network, points.reshape(-1, problem.dim)).reshape(points.shape[:2])

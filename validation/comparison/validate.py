@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from network import Runs, Simulation, train
-from network.simulation import make_plan
+from network.execution import choose_execution
 from spectral import Problem, as_kernel, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
@@ -47,7 +47,8 @@ def validate(
     """
     simulation = simulation or Simulation()
     require_choice("axis", axis, AXES)
-    make_plan(problem, simulation)  # A job that cannot run is refused before any other work.
+    # A job that cannot run is refused before any other work.
+    choose_execution(problem, simulation)
     shown = checkpoint_steps(problem.steps, simulation.checkpoints)
     steps = np.union1d(shown, needed_steps(problem, simulation))
     require_room_for_twins(problem, simulation, steps)

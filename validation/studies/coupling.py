@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from network import TwoLayer
-from network.adversarial.adversary import loss_derivatives
+from network.adversarial.losses import loss_derivatives
 from spectral import lift, limits, sample_sphere
 from spectral.arrays import Array
 from spectral.runtime.progress import progress_bar

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from network import Network, Probe, Runs, Simulation, train
-from network.probes.error import ErrorProbe, Meter
+from network import Model, Probe, Runs, Simulation, train
+from network.probes.base import Meter
+from network.probes.error import ErrorProbe
 from spectral import Architecture, Dataset, InputError, Problem, as_target, predict, spectrum
 from validation.comparison.validate import ERROR_LABEL, observed_series, run_settings, validate
 from validation.reporting.figures import Panel, Series
@@ -88,7 +89,7 @@ class _TestError(Probe):
         self.population = population
 
     def attach(
-        self, network: Network, problem: Problem, simulation: Simulation, rng: np.random.Generator
+        self, network: Model, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
         read = ErrorProbe().attach(
             network, self.population, replace(simulation, test_points=1000), rng

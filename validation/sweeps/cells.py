@@ -12,7 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from network import Simulation
-from network.models.initialisation import weights_shape
+from network.models.initialisation import require_pairable
 from spectral import Dataset, DivergenceError, Problem
 from spectral.data.files import log_remarks
 from spectral.dynamics.schedule import checkpoint_steps
@@ -66,7 +66,7 @@ def fingerprint(dataset: Dataset) -> str:
 def build_cell(settings: Settings, dataset: Dataset | None, data_fingerprint: str | None) -> Cell:
     """Check and build one cell, on data that is already loaded if it has any."""
     problem, simulation = build(settings, dataset)
-    weights_shape(problem.architecture, problem.dim, simulation.width, problem.init, False)
+    require_pairable(simulation.width, problem.initialisation)
     checkpoint_steps(problem.steps, simulation.checkpoints)
     key = _hash([problem.settings(), asdict(simulation), data_fingerprint, RELEASE])
     return Cell(settings, problem, simulation, key)

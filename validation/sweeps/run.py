@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from network.simulation import Plan, make_plan
+from network.execution import Execution, choose_execution
 from network.training import single_threaded_workers
 from spectral import InputError, limits
 from spectral.runtime.progress import progress_bar
@@ -98,7 +98,7 @@ def _compute(
         if scheduler:
             run = partial(on_cluster, stack.enter_context(connect(scheduler)), scheduler)
         else:
-            run = partial(_on_this_machine, _plans(cells), progress)
+            run = partial(_on_this_machine, _executions(cells), progress)
         bar = stack.enter_context(
             progress_bar(total=len(cells), desc="Cells", unit="cell", miniters=0, shown=progress)
         )
@@ -119,19 +119,22 @@ def _compute(
     return records
 
 
-def _plans(cells: Sequence[Cell]) -> dict[str, Plan]:
-    """Plan each cell with as many runs as fit, which also refuses any that is too large."""
+def _executions(cells: Sequence[Cell]) -> dict[str, Execution]:
+    """Give each cell as many runs as fit, which also refuses any that is too large."""
     return {
-        cell.key: make_plan(cell.problem, replace(cell.simulation, runs=limits.RUNS))
+        cell.key: choose_execution(cell.problem, replace(cell.simulation, runs=limits.RUNS))
         for cell in cells
     }
 
 
 def _on_this_machine(
-    plans: Mapping[str, Plan], progress: bool, cells: Sequence[Cell], tick: Callable[[], object]
+    executions: Mapping[str, Execution],
+    progress: bool,
+    cells: Sequence[Cell],
+    tick: Callable[[], object],
 ) -> Generator[tuple[Cell, Record], None, None]:
     """Spread runs over the cores, and cells too where cores and memory have room for several."""
-    together = max(1, min(plans[cell.key].workers // cell.simulation.runs for cell in cells))
+    together = max(1, min(executions[cell.key].workers // cell.simulation.runs for cell in cells))
     screen = threading.Lock()
     ended: SimpleQueue[Future[Record]] = SimpleQueue()
 
@@ -139,7 +142,7 @@ def _on_this_machine(
         # Only one cell at a time shows its steps, or the bars would fill the screen.
         shown = progress and screen.acquire(blocking=False)
         try:
-            return run_cell(cell, plans[cell.key].device, None, shown)
+            return run_cell(cell, executions[cell.key].device, None, shown)
         except (InputError, MemoryError) as error:
             return failure(str(error) or "Out of memory.")
         finally:

@@ -1,0 +1,83 @@
+"""What the training loop and the probes may ask of any finite network."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple, Self, TypeAlias
+
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from spectral import InputError
+from spectral.arrays import Array
+
+Points: TypeAlias = ArrayLike | Tensor
+"""Points in rows, as nested lists, a NumPy array or a tensor."""
+
+
+class HiddenLayer(NamedTuple):
+    """A view of a layer's weight matrix, and its pre-activations at some points."""
+
+    matrix: Tensor
+    pre_activations: Tensor
+
+
+class Model(ABC):
+    """One or more independent runs of a network, with weights, outputs and a tangent kernel."""
+
+    @property
+    @abstractmethod
+    def runs(self) -> int:
+        """The number of independent runs held."""
+
+    @abstractmethod
+    def run(self, index: int) -> Self:
+        """View the run with this index as a model of its own, which shares its weights."""
+
+    @abstractmethod
+    def trained_weights(self) -> list[Tensor]:
+        """View the arrays that training changes. Writing to them changes the model."""
+
+    @abstractmethod
+    def outputs_with(self, weights: Sequence[Tensor], points: Points) -> Tensor:
+        """Compute the outputs in a way that autograd can follow.
+
+        Args:
+            weights: They stand in for `trained_weights`.
+            points: Each run's own, with shape (runs, n, dim).
+
+        Returns:
+            The outputs, with shape (runs, n).
+        """
+
+    @abstractmethod
+    def __call__(self, points: Points) -> Tensor:
+        """Give the outputs at points in rows: shape (n,) for one run, or else (runs, n)."""
+
+    @abstractmethod
+    def tangent_kernel(self, points: Points) -> Array:
+        """Give one run's tangent kernel at points in rows, with shape (trained layers, n, n)."""
+
+    def hidden_layers(self, points: Points) -> list[HiddenLayer]:
+        """Look inside one run at these points, if the model is a chain of layers."""
+        raise InputError("This model has no hidden layers that a probe can look into.")
+
+
+def empirical_ntk(network: Model, points: Points) -> Array:
+    """Compute a finite network's own tangent kernel, layer by layer.
+
+    Layer l has H_l(x, x') = ⟨∂f(x)/∂θ_l, ∂f(x')/∂θ_l⟩, and the whole kernel is their sum.
+
+    Args:
+        network: One run, as `initialise` gives it or a probe receives it.
+        points: n points in rows. A `Network` puts them on the sphere first, as `gram_matrix` does.
+
+    Returns:
+        An array of shape (trained layers, n, n).
+
+    >>> from network import initialise
+    >>> from spectral import Architecture
+    >>> network = initialise(Architecture(depth=1), dim=2, width=100_000)
+    >>> empirical_ntk(network, [[1, 0], [-1, 0]]).round(2).tolist()
+    [[[0.5, 0.0], [0.0, 0.5]]]
+    """
+    return network.tangent_kernel(points)

@@ -1,0 +1,75 @@
+"""The error, split by harmonic degree."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from network.models.base import Model
+from network.probes.base import Meter, Probe, Readings
+from network.probes.error import measured_degrees, unit_parts
+from network.simulation import Simulation
+from network.steps.choice import outputs_at
+from spectral import Problem, limits
+from spectral.arrays import Array
+from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
+
+_HIGHEST_DEGREE = 30
+_WORKING_MATRICES = 6
+"""Beside one matrix for each degree from 1, this many exist while they are built."""
+
+
+@dataclass(frozen=True)
+class DegreeProbe(Probe):
+    """Records `degree_energy`: the error's mean square in each degree from 0 to `max_degree`.
+
+    What lies along the target's own parts is found by regression. For the rest r, degree k holds
+    N_k·E[r(x) r(x') P_k(⟨x, x'⟩)], estimated over pairs of distinct test points. An estimate can
+    therefore fall a little below 0.
+
+    Args:
+        max_degree: The last degree to measure, at most 30.
+
+    >>> from network import train
+    >>> problem, simulation = Problem("2*x1*x2", steps=1), Simulation(width=16, runs=1)
+    >>> runs = train(problem, simulation, probes=[DegreeProbe(max_degree=3)])
+    >>> abs(runs.records["degree_energy"][0, 0]).round(3).tolist()  # 4/35 is in degree 2.
+    [0.0, 0.0, 0.114, 0.0]
+    """
+
+    max_degree: int = 4
+
+    def bytes(self, problem: Problem, simulation: Simulation) -> float:
+        return 8 * (self.max_degree + _WORKING_MATRICES) * simulation.test_points**2
+
+    def attach(
+        self, network: Model, problem: Problem, simulation: Simulation, rng: np.random.Generator
+    ) -> Meter:
+        target = problem.domain.require_degrees()
+        top = limits.require_integer("max_degree", self.max_degree, 0, _HIGHEST_DEGREE)
+        points, _ = target.draw(simulation.test_points, rng)
+        values = target(points)
+        parts, _ = unit_parts(problem, points)
+        regression = np.linalg.pinv(parts)
+        part_has_degree = np.equal.outer(np.arange(top + 1), measured_degrees(problem))
+        overlaps = _pair_overlaps(points, top)
+        pairs = len(points) * (len(points) - 1)
+        weights = np.array(multiplicities(top, dim=problem.dim), dtype=float) / pairs
+
+        def read() -> Readings:
+            errors = values - outputs_at(network, points)
+            amplitudes = regression @ errors
+            rest = errors - parts @ amplitudes
+            along_parts = part_has_degree @ amplitudes**2
+            return {"degree_energy": along_parts + weights * (overlaps @ rest @ rest)}
+
+        return read
+
+
+def _pair_overlaps(points: Array, max_degree: int) -> Array:
+    """Give P_k(⟨x, x'⟩) for each degree k and pair of points, with 0 where x is x'."""
+    size, dim = points.shape
+    polynomials = gegenbauer_sequence(points @ points.T, dim=dim)
+    overlaps = np.array(list(islice(polynomials, max_degree + 1)))
+    overlaps[:, np.arange(size), np.arange(size)] = 0
+    return overlaps

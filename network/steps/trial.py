@@ -1,0 +1,62 @@
+"""Try a step on a GPU before trusting it."""
+
+from functools import cache
+
+import numpy as np
+import torch
+
+from network.models.initialisation import initialise
+from network.steps.base import Step
+from network.steps.dense import DenseStep
+from network.steps.devices import summary, working_on
+from spectral import Architecture, sample_sphere
+from spectral.arrays import Array
+from spectral.dynamics.optimiser import Sgd
+
+_ARCHITECTURE = Architecture(2, "relu", weight_std=1.3, bias_std=0.4, train_readout=True)
+_WIDTH = 270
+"""Wider than every tile of the Triton kernels, and a multiple of none."""
+_RUNS, _STEPS, _DIM, _RATE = 2, 2, 3, 0.2
+_TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
+"""How far the card's update may lie from the CPU's, as a share of the largest update."""
+
+
+@cache
+def trial_failure(card: str, step: type[Step], dtype: str) -> str | None:
+    """Take two tiny steps on the card and on the CPU, and say what went wrong, if anything."""
+    expected = _update("cpu", DenseStep, dtype)
+    try:
+        with working_on(card):
+            found = _update(card, step, dtype)
+    except torch.OutOfMemoryError:
+        raise  # This may pass, so it must not be remembered.
+    except Exception as error:  # Drivers, compilers and Triton raise errors of every class.
+        return f"A trial step on {card} failed with {summary(error)}"
+    if not np.abs(found - expected).max() <= _TOLERANCES[dtype] * np.abs(expected).max():
+        return f"A trial step on {card} gave other numbers than the CPU."
+    return None
+
+
+def _update(device: str, step: type[Step], dtype: str) -> Array:
+    """Give the change that the trial's steps make in the weights and in the outputs."""
+    rng = np.random.default_rng(0)
+    network = initialise(
+        _ARCHITECTURE,
+        dim=_DIM,
+        width=_WIDTH,
+        init="mirrored",
+        seed=rng.spawn(_RUNS),
+        dtype=dtype,
+        device=device,
+    )
+    points = sample_sphere(_RUNS * _STEPS, dim=_DIM, rng=rng).reshape(_RUNS, _STEPS, 1, _DIM)
+    labels = rng.standard_normal((_RUNS, _STEPS, 1))
+
+    def state() -> Array:
+        # Outputs come from other kernels than the step's, and checkpoints depend on them.
+        parts = network.weights, network.readout, network(points.reshape(-1, _DIM))
+        return torch.cat([part.ravel() for part in parts]).cpu().numpy()
+
+    before = state()
+    step(network, Sgd(batch_size=1)).advance(points, labels, np.full(_STEPS, _RATE))
+    return state() - before
