@@ -47,6 +47,14 @@ class Dynamics(ABC):
         """The error at step 0."""
         return float(self.modes.energies.sum())
 
+    def stable_lr_error(self) -> float:
+        """Estimate how far `stable_lr` may be from the true limit."""
+        return 0.0
+
+    def sketch(self, schedule: Schedule, steps: Array) -> Array:
+        """Give the curve well enough to guide a search, whose result `curve` then confirms."""
+        return self.curve(schedule, steps)
+
     def modes_for(self, horizon: float) -> Modes:
         """Give every mode that matters until the step sizes add up to `horizon`."""
         return self.modes
@@ -81,5 +89,5 @@ class Dynamics(ABC):
         return ()
 
     def extremes(self) -> Sequence[Dynamics]:
-        """Where some energy lies in unknown degrees, give its slowest and fastest dynamics."""
+        """Where an approximation is not negligible, give versions that err as far as it can."""
         return ()

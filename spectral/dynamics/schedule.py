@@ -37,6 +37,16 @@ class Schedule:
         self.lr, self.is_constant = lr, shape == "constant"
         self._shape = _read_shape(shape)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Schedule) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    @property
+    def _key(self) -> tuple[float, int]:
+        return self.lr, 0 if self.is_constant else id(self._shape)
+
     def _unchecked(self, start: int, stop: int) -> tuple[Array, Array]:
         """Give the step sizes, and the steps at which they are negative or not finite."""
         times = np.arange(start, stop, dtype=float)

@@ -15,6 +15,10 @@ _STRETCH = 16
 """Each stretch of the scan for a crossing ends this many times later than the one before."""
 _SCAN_POINTS = 256
 _NEAREST_TO_LIMIT = 1e-6
+_SMALLEST_SHARE = 1e-3
+"""The step sizes that are tried add up to at least this share of the limit."""
+_GRID_SPACING = 1.0
+_LOG_ODDS_TOLERANCE = 1e-4
 _PRINTED = Context(prec=6, rounding=ROUND_FLOOR)
 """Step sizes are rounded as they will be printed, so that typing one gives the same result."""
 
@@ -66,10 +70,13 @@ def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
     return None
 
 
-def best_constant_step(dynamics: Dynamics, steps: int, limit: float) -> BestStep:
+def best_constant_step(
+    dynamics: Dynamics, steps: int, limit: float, *, near: float | None = None
+) -> BestStep:
     """Find the step size below `limit` that gives the lowest error after so many steps.
 
     The search is in the log-odds of lr/limit, as the best step can be tiny or next to the limit.
+    `near` is the best step size for a similar number of steps, which saves a wide search.
     """
     from scipy.optimize import minimize_scalar
 
@@ -77,15 +84,25 @@ def best_constant_step(dynamics: Dynamics, steps: int, limit: float) -> BestStep
         return limit / (1 + math.exp(-log_odds))
 
     def log_error(lr: float) -> float:
-        final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
+        final = dynamics.sketch(Schedule(lr, "constant"), np.array([steps]))[0]
         return math.log(max(final / dynamics.start, 1e-300)) / 2
 
-    grid = np.linspace(math.log(1e-3 / steps), -math.log(_NEAREST_TO_LIMIT), 40)
-    nearest = int(np.argmin([log_error(step_size(point)) for point in grid]))
-    bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
-    best = minimize_scalar(lambda x: log_error(step_size(x)), bounds=bounds, method="bounded")
+    lowest, highest = math.log(_SMALLEST_SHARE / steps), -math.log(_NEAREST_TO_LIMIT)
+    if near is None:
+        grid = np.arange(highest, lowest, -_GRID_SPACING)
+        centre = min(grid.tolist(), key=lambda point: log_error(step_size(point)))
+    else:
+        centre = math.log(near / (limit - near))
+    bounds = centre - _GRID_SPACING, min(centre + _GRID_SPACING, highest)
+    best = minimize_scalar(
+        lambda point: log_error(step_size(point)),
+        bounds=bounds,
+        method="bounded",
+        options={"xatol": _LOG_ODDS_TOLERANCE},
+    )
     lr = float(_PRINTED.create_decimal_from_float(step_size(best.x)))
-    return BestStep(lr, math.exp(log_error(lr)))
+    final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
+    return BestStep(lr, math.sqrt(max(final, 0) / dynamics.start))
 
 
 def fastest_constant_step(dynamics: Dynamics, error: float, limit: float) -> FastestStep | None:
@@ -95,8 +112,9 @@ def fastest_constant_step(dynamics: Dynamics, error: float, limit: float) -> Fas
     that no longer reaches the error.
     """
     fastest = _any_reaching_step(dynamics, error, limit)
+    lr = None
     while fastest is not None and fastest.steps > 1:
-        lr, reached = best_constant_step(dynamics, fastest.steps - 1, limit)
+        lr, reached = best_constant_step(dynamics, fastest.steps - 1, limit, near=lr)
         steps = first_crossing(dynamics, Schedule(lr, "constant"), error) if reached <= error else 0
         if not steps or steps >= fastest.steps:
             break

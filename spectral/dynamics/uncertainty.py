@@ -1,4 +1,4 @@
-"""Carry the errors of a target's estimated energies into anything that is predicted from them."""
+"""Carry the errors of estimates and approximations into anything that is predicted from them."""
 
 import warnings
 from collections.abc import Callable
@@ -12,15 +12,18 @@ from spectral.dynamics.base import Dynamics
 from spectral.errors import AccuracyWarning, InputError
 
 _LARGEST_SHARE_FROM_CUT = 0.1
+_NO_ERROR = 1e-5
+"""A curve that has fallen this far is shown without digits, and not refused."""
+_USUAL_ACCURACY = 0.02
 
 
 class Uncertain(NamedTuple):
-    """Predicted values. Where the energies are exact, both errors are 0."""
+    """Predicted values. Where the dynamics are exact, both errors are 0."""
 
     value: Array
     sampling_error: Array
     cut_error: Array
-    """How far the values can move with the degrees in which unplaced energy really lies."""
+    """How far an approximation, such as a guess at a target's high degrees, can move them."""
 
     @property
     def stderr(self) -> Array:
@@ -29,7 +32,7 @@ class Uncertain(NamedTuple):
 
     def require_resolved(self) -> None:
         """Refuse values of which the unknown degrees leave no digit."""
-        if np.any(self.cut_error > _LARGEST_SHARE_FROM_CUT * np.abs(self.value)):
+        if np.any(self.cut_error > _LARGEST_SHARE_FROM_CUT * np.abs(self.value) + _NO_ERROR):
             raise InputError(
                 "The answer depends on degrees of the target that are too high to estimate. Use "
                 "fewer steps or samples, or a polynomial or a formula in one linear form, whose "
@@ -39,18 +42,17 @@ class Uncertain(NamedTuple):
     def warn_if_estimated(self, what: str) -> None:
         """Say how precise a bare number is, since it cannot show that itself."""
         self.require_resolved()
-        if np.any(self.stderr > 0):
-            share = float(np.max(self.stderr / np.maximum(np.abs(self.value), 1e-300)))
+        share = float(np.max(self.stderr / np.fmax(np.abs(self.value), 1e-300)))
+        if self.sampling_error.any() or share > _USUAL_ACCURACY:
             warnings.warn(
-                f"The target's energies are estimates, so {what} has a standard error of "
-                f"{share:.1%}.",
+                f"The prediction is an estimate: {what} has a standard error of {share:.1%}.",
                 AccuracyWarning,
                 stacklevel=3,
             )
 
 
 def uncertain(dynamics: Dynamics, compute: Callable[[Dynamics], ArrayLike]) -> Uncertain:
-    """Compute something, and again for each alternative to an estimated target.
+    """Compute something, and again for each of the dynamics' alternatives.
 
     NaN stands for "there is none". If only some alternatives have a value, the error is infinite.
     """

@@ -40,7 +40,7 @@ class Prediction(Tabular):
     error: Array
     """The exact learning curve."""
     error_stderr: Array
-    """Its standard error, which is 0 unless the target's energies are estimates."""
+    """Its standard error, which is 0 where the curve is exact."""
     corollary4: Array
     corollary4_paper: Array
     theorem3: Theorem3
@@ -103,7 +103,7 @@ class Prediction(Tabular):
             if target.degree is None:
                 remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
         if self.error_stderr.any():
-            remarks.append("The target's energies are estimates, so only known digits are shown.")
+            remarks.append("The curve is an estimate, so only its known digits are shown.")
         if not problem.initialisation.starts_at_zero and self.paper_rate is not None:
             remarks.append(
                 "Corollary 4 assumes a zero initial output, which gaussian weights lack."
@@ -158,7 +158,8 @@ class Prediction(Tabular):
             found = self._of_degrees(degrees)
             for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
                 columns[f"degree_{degree}"] = _shown(values, errors)
-        facts = f"Constant steps are stable below lr = {self.stable_lr:.4g}."
+        limit = known_digits(self.stable_lr, self.problem.whole_dynamics.stable_lr_error())
+        facts = f"Constant steps are stable below lr = {limit:.4g}."
         if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
             facts += f" The error settles at {shown:.4g}."
         convention = "Errors are root mean squares, over their value at step 0."

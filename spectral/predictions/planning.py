@@ -59,10 +59,15 @@ def best_lr(problem: Problem) -> BestStep:
     Returns:
         The step size `lr`, and the normalised `error` that it ends with.
     """
-    limit = stable_lr(problem)
+    limit = _safe_limit(problem)
     found = uncertain(problem.dynamics, lambda own: best_constant_step(own, problem.steps, limit))
     found.warn_if_estimated("the best step or its error")
     return BestStep(*found.value.tolist())
+
+
+def _safe_limit(problem: Problem) -> float:
+    """Give a step size below which every constant step is stable."""
+    return stable_lr(problem) - 2 * problem.whole_dynamics.stable_lr_error()
 
 
 class _Answers(NamedTuple):
@@ -94,7 +99,8 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
     require_share(error)
     found = uncertain(problem.dynamics, lambda own: _answers(problem, own, error))
     answers, meanings = _Answers(*found.value.tolist()), _meanings(problem, error)
-    rows = [_row("stable_lr", stable_lr(problem), 0, "constant steps diverge from here")]
+    limit_error = problem.whole_dynamics.stable_lr_error()
+    rows = [_row("stable_lr", stable_lr(problem), limit_error, "constant steps diverge from here")]
     for name, value, stderr in zip(answers._fields, answers, found.stderr.tolist(), strict=True):
         rows.append(_row(name, value, stderr, meanings[name]))
     if paper_rate(problem) is not None and is_papers_network(problem):
@@ -109,16 +115,16 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
     ]
     if math.isnan(answers.steps_to_error) and _Answers(*found.stderr).steps_to_error == 0:
         notes.append(f"The error {error:g} is never reached: {_obstacle(problem, answers, error)}")
-    if not found.stderr.any():
+    if not found.stderr.any() and not limit_error:
         return Table.of_rows(rows, *notes, **problem.settings()).select(
             "quantity", "value", "meaning"
         )
-    notes.append("The target's energies are estimates. A value with no known digit is left out.")
+    notes.append("These are estimates. A value with no known digit is left out.")
     return Table.of_rows(rows, *notes, **problem.settings())
 
 
 def _answers(problem: Problem, dynamics: Dynamics, error: float) -> _Answers:
-    limit, floor, needed = stable_lr(problem), math.nan, None
+    limit, floor, needed = _safe_limit(problem), math.nan, None
     if not diverges(problem):
         needed = first_crossing(dynamics, problem.step_sizes, error)
         if problem.step_sizes.is_constant:

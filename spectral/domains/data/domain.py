@@ -7,7 +7,9 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.data.dataset import Dataset
 from spectral.domains.base import Domain
-from spectral.domains.data.dynamics import DataDynamics
+from spectral.domains.data.basis import GramBasis
+from spectral.domains.data.full_batch import FullBatchDynamics
+from spectral.domains.data.mini_batch import MiniBatchDynamics
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import Optimiser
 from spectral.dynamics.regression import held_out_error
@@ -42,7 +44,10 @@ class DataDomain(Domain):
     def dynamics(
         self, kernel: Kernel, start_kernel: Kernel | None, optimiser: Optimiser, noise: float
     ) -> Dynamics:
-        return DataDynamics(self.data, kernel, start_kernel, noise, optimiser.batch_size)
+        basis = GramBasis(self.data, kernel, start_kernel)
+        if optimiser.batch_size is None:
+            return FullBatchDynamics(basis)
+        return MiniBatchDynamics(basis, optimiser.batch_size, noise)
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
         return held_out_error(dynamics.modes, size, ridge, noise)

@@ -1,0 +1,89 @@
+"""SGD on a data set, with each batch's rows drawn with replacement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from spectral.arrays import Array
+from spectral.domains.data.basis import GramBasis
+from spectral.domains.data.moments import SecondMoments
+from spectral.domains.data.stability import ALL_MODES, LEADING_MODES_ERROR, stable_step
+from spectral.dynamics.base import Dynamics
+from spectral.dynamics.modes import Modes
+from spectral.dynamics.schedule import Schedule
+
+_FIRST_STRETCH, _GROWTH = 256, 8
+_BLOCK = 2**16
+_CURVES_KEPT = 1024
+
+
+class MiniBatchDynamics(Dynamics):
+    """The error on the data's own points: exact where that is cheap, and otherwise checked."""
+
+    def __init__(self, basis: GramBasis, batch_size: int, noise: float) -> None:
+        self.basis, self.batch_size, self.noise = basis, batch_size, noise
+        moments = SecondMoments(basis, batch_size, noise)
+        # A plan asks for the same curves many times.
+        self.follow = lru_cache(_CURVES_KEPT)(moments.follow)
+        self.settle = lru_cache(_CURVES_KEPT)(moments.floor)
+        self._sketch = lru_cache(_CURVES_KEPT)(moments.sketch)
+
+    def __reduce__(self) -> tuple[type[MiniBatchDynamics], tuple[GramBasis, int, float]]:
+        return MiniBatchDynamics, (self.basis, self.batch_size, self.noise)
+
+    @property
+    def modes(self) -> Modes:
+        return self.basis.modes
+
+    def curve(self, schedule: Schedule, steps: Array) -> Array:
+        return self.follow(schedule, int(steps[-1])).curve.at(steps)
+
+    def sketch(self, schedule: Schedule, steps: Array) -> Array:
+        return self._sketch(schedule, int(steps[-1])).at(steps)
+
+    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
+        """Look ever further ahead, since a search usually ends long before `stop`."""
+        first, end = 0, min(_FIRST_STRETCH, stop)
+        while first < stop:
+            for low in range(first, end, _BLOCK):
+                steps = np.append(np.arange(low, min(low + _BLOCK, end)), end - 1)
+                yield low, self.curve(schedule, steps)[:-1]
+            first, end = end, min(_GROWTH * end, stop)
+
+    def stable_lr(self) -> float:
+        return self._stable_lr
+
+    def stable_lr_error(self) -> float:
+        exact = self.batch_size == 1 or len(self.basis.data.points) <= ALL_MODES
+        return 0.0 if exact else LEADING_MODES_ERROR * self._stable_lr
+
+    @cached_property
+    def _stable_lr(self) -> float:
+        if self.batch_size == 1:
+            return 2 / self.basis.kernel.trace
+        return stable_step(self.basis.triangle, self.batch_size)
+
+    def floor(self, lr: float) -> float:
+        if self.noise == 0 and self.never_learned() == 0:
+            return 0.0
+        return self.settle(lr)[0]
+
+    def extremes(self) -> Sequence[Dynamics]:
+        return [_Doubted(self)]
+
+
+class _Doubted(MiniBatchDynamics):
+    """The same dynamics, with every answer moved up by its own estimated error."""
+
+    def __init__(self, original: MiniBatchDynamics) -> None:
+        vars(self).update(vars(original))
+
+    def curve(self, schedule: Schedule, steps: Array) -> Array:
+        checked = self.follow(schedule, int(steps[-1]))
+        return np.asarray(checked.curve.at(steps) + checked.doubt(steps))
+
+    def floor(self, lr: float) -> float:
+        return sum(self.settle(lr)) if super().floor(lr) else 0.0

@@ -1,0 +1,141 @@
+"""The largest stable step of mini-batch SGD on data, from the leading eigenpairs alone.
+
+In a steady state, squared residuals d at the n points cause the residuals T·d, where
+
+    T = (nη/B)·Σ_ab w_ab w_abᵀ / (1/λ_a + 1/λ_b - (1 - 1/B)η),    w_ab = u_a ∘ u_b
+
+The second moments grow without bound from the step at which T's largest eigenvalue is 1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectral.arrays import Array
+from spectral.eigen.eigenpairs import Lanczos, all_eigenpairs
+
+_FIRST_MODES = 64
+ALL_MODES = 600
+"""Up to this many points, every mode is used and the limit is exact."""
+LEADING_MODES_ERROR = 0.01
+"""With more points the limit can be off by about this share, on a nearly diagonal Gram matrix."""
+_SETTLED = 1e-3
+"""More modes are used until leaving out half of them moves the limit by less than this share."""
+
+
+def stable_step(upper: Array, batch_size: int | None) -> float:
+    """Find the constant step size from which the mean squared error grows without bound.
+
+    Args:
+        upper: The Gram matrix's upper triangle, with zeros below it.
+        batch_size: The number of samples in a step, or None for the full batch.
+
+    Returns:
+        The step size.
+    """
+    size, diagonal = len(upper), np.diag(upper)
+    leading = _Leading(upper)
+    if batch_size is None:
+        return 2 / float(leading.pairs(1, 1e-15)[0][0])
+    row_squares = np.einsum("ij,ij->i", upper, upper) + np.einsum("ij,ij->j", upper, upper)
+    first, second = diagonal, (row_squares - diagonal**2) / size
+
+    def limit(values: Array, vectors: Array) -> float:
+        return _Feedback.of(values, vectors, first, second, batch_size).limit()
+
+    count = size if size <= ALL_MODES else _FIRST_MODES
+    while True:
+        values, vectors = leading.pairs(count, 1e-6)
+        found, half = limit(values, vectors), count // 2
+        if count >= size or abs(limit(values[:half], vectors[:, :half]) / found - 1) < _SETTLED:
+            return found
+        count *= 2
+
+
+class _Leading:
+    """Ever more of the leading eigenpairs of Gram/n, with no work done twice."""
+
+    def __init__(self, upper: Array) -> None:
+        self.upper, self.found = upper, Lanczos(upper)
+
+    def pairs(self, count: int, tolerance: float) -> tuple[Array, Array]:
+        found, size = self.found, len(self.upper)
+        if len(found.values) < min(count, size):
+            if size <= 1000 or count > size // 8:
+                values, vectors = all_eigenpairs(self.upper)
+                assert vectors is not None
+                found.values, found.vectors = values, vectors
+            else:
+                found.extend(count - len(found.values), tolerance=tolerance)
+        return found.values[:count] / size, found.vectors[:, :count]
+
+
+@dataclass(frozen=True)
+class _Feedback:
+    """The matrix T, exact among the leading modes.
+
+    The other modes vary quickly from point to point, so their part is put on the diagonal with
+    its row sums kept. At each point they act as one eigenvalue, `rest_values`, of trace `rest`.
+    """
+
+    values: Array
+    vectors: Array
+    rest: Array
+    rest_values: Array
+    batch_size: int
+
+    @classmethod
+    def of(
+        cls, values: Array, vectors: Array, first: Array, second: Array, batch_size: int
+    ) -> "_Feedback":
+        """Build it from the leading pairs, and from n·Σ_a u_ia² λ_a and n·Σ_a u_ia² λ_a²."""
+        values, weights = np.maximum(values, 1e-30 * values[0]), len(vectors) * vectors**2
+        rest = np.maximum(first - weights @ values, 1e-30 * values[0])
+        rest_values = np.clip((second - weights @ values**2) / rest, 0, values[-1])
+        return cls(values, vectors, rest, rest_values, batch_size)
+
+    def _weights(self, lr: float) -> tuple[Array, Array]:
+        """Give the weight of each pair of leading modes, and the diagonal part."""
+        gain, pull = lr / self.batch_size, lr * (1 - 1 / self.batch_size)
+        pairs = len(self.vectors) * gain / (np.add.outer(1 / self.values, 1 / self.values) - pull)
+        return pairs, gain * self.rest / (2 - pull * self.rest_values)
+
+    def _overlaps(self, squares: Array) -> Array:
+        return np.asarray((self.vectors.T * squares) @ self.vectors)
+
+    def _worst_pattern(self, lr: float, guess: Array) -> Array:
+        """Give T's leading eigenvector."""
+        from scipy.sparse.linalg import LinearOperator, eigsh
+
+        pairs, diagonal = self._weights(lr)
+
+        def multiply(squares: Array) -> Array:
+            spread = self.vectors @ (pairs * self._overlaps(squares))
+            return np.asarray(np.einsum("ia,ia->i", spread, self.vectors) + diagonal * squares)
+
+        operator = LinearOperator((len(guess), len(guess)), multiply, dtype=float)
+        return np.asarray(eigsh(operator, 1, which="LA", v0=guess, tol=1e-5)[1][:, 0])
+
+    def _limit_for(self, pattern: Array) -> float:
+        """Solve dᵀTd = 1 for one unit vector d, which bounds the limit from above."""
+        from scipy.optimize import brentq
+
+        overlaps = self._overlaps(pattern) ** 2
+
+        def excess(lr: float) -> float:
+            pairs, diagonal = self._weights(lr)
+            return float(np.sum(pairs * overlaps) + diagonal @ pattern**2 - 1)
+
+        pole = (1 - 1e-13) * 2 / ((1 - 1 / self.batch_size) * self.values[0])
+        return float(brentq(excess, 0, pole, xtol=1e-14 * pole))
+
+    def limit(self) -> float:
+        """Alternate between the worst pattern of residuals and the step that it allows."""
+        pattern = np.full(len(self.vectors), len(self.vectors) ** -0.5)
+        lr = self._limit_for(pattern)
+        while len(pattern) > 1:
+            pattern = self._worst_pattern(lr, pattern)
+            before, lr = lr, self._limit_for(pattern)
+            if lr > before * (1 - 1e-7):
+                break
+        return lr
