@@ -94,6 +94,15 @@ def test_grouped_curves_are_right_to_two_percent(make, options, rng):
 
 
 @pytest.mark.usefixtures("grouped_only")
+def test_fine_groups_and_pools_approach_the_exact_recursion(rng, monkeypatch):
+    monkeypatch.setattr(moments, "_RESOLUTIONS", [moments.Resolution(24, 1.002, 1e-7)] * 2)
+    data = Dataset(rng.standard_normal((24, 3)), np.arange(24) < 2)
+    problem = near_the_limit(data, batch_size=1, steps=100)
+    found = predict(problem, checkpoints=100).error
+    np.testing.assert_allclose(found, normalised_curve(problem), rtol=1e-4)
+
+
+@pytest.mark.usefixtures("grouped_only")
 def test_resolutions_that_disagree_are_refused(rng, monkeypatch):
     coarse = moments.Resolution(1, 1.3, 1e-3), moments.Resolution(8, 1.3, 1e-3)
     monkeypatch.setattr(moments, "_RESOLUTIONS", coarse)
