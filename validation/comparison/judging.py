@@ -78,7 +78,7 @@ def compare(runs: Runs, prediction: Prediction) -> Comparison:
     observed = normalised_error(runs.records["squared_error"])
     rows = np.searchsorted(prediction.steps, runs.steps)
     curve, cancelled = prediction.error[rows], np.zeros(len(rows))
-    curve_stderr = getattr(prediction, "error_stderr", 0 * prediction.error)[rows]
+    curve_stderr = prediction.error_stderr[rows]
     unpaired = Gaps(observed, curve, luck_of_draw(runs, curve), curve_stderr)
     paired = Gaps(paired_error(problem, twins, curve), curve, cancelled, cancelled)
     partings = [index for gaps in (unpaired, paired) if (index := parting_index(gaps)) is not None]

@@ -57,7 +57,7 @@ def curve_rows(comparison: Comparison, steps: Array) -> list[dict[str, Any]]:
         "step": steps,
         "observed": observed.value[measured],
         "observed_stderr": observed.stderr[measured],
-        "predicted": prediction.error[predicted],
+        "predicted": prediction.table()["predicted"][predicted],
         **{name: bound[predicted] for name, bound in bound_curves(prediction).items()},
         "lr_sum": prediction.problem.step_sizes.elapsed(steps),
     }

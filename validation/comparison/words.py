@@ -23,16 +23,18 @@ _STATUSES = {
 def comparison_notes(comparison: Comparison) -> list[str]:
     """Give the verdict with its reasons, the last error, the bounds and the theory's remarks."""
     error, stderr = comparison.observed.value[-1], comparison.observed.stderr[-1]
+    prediction = comparison.prediction
+    unsure = _plus_minus(prediction.error_stderr[-1]) if prediction.error_stderr[-1] else ""
     return [
         f"Verdict: {comparison.verdict}. {_speed(comparison)} {_reason(comparison)}",
         f"At step {comparison.runs.steps[-1]} the error is {error:.4g}{_plus_minus(stderr)} of "
-        f"its start. The prediction is {comparison.prediction.error[-1]:.4g}.",
+        f"its start. The prediction is {prediction.error[-1]:.4g}{unsure}.",
         *(
             f"{_BOUNDS[name]}: {_STATUSES[bound.status].format(step=bound.step)}."
             for name, bound in comparison.bounds.items()
             if name in _BOUNDS
         ),
-        *comparison.prediction.remarks(),
+        *prediction.remarks(),
     ]
 
 
