@@ -10,7 +10,14 @@ from network import Simulation, train
 from spectral import Architecture, Dataset, InputError, Problem, ntk, predict, sample_sphere
 from spectral.kernels.named import as_kernel
 from validation import Verdict, compare, needed_steps, validate
-from validation.comparison.departures import Bound, BoundStatus, Gaps, judge_bound, parting_index
+from validation.comparison.departures import (
+    Bound,
+    BoundStatus,
+    Gaps,
+    judge_bound,
+    luck_of_draw,
+    parting_index,
+)
 from validation.comparison.words import comparison_notes
 from validation.reporting.statistics import Measured
 
@@ -156,3 +163,13 @@ def test_runs_and_a_prediction_must_belong_together():
         compare(runs, predict(problem, checkpoints=1))
     with pytest.raises(InputError, match="needs runs with the checkpoints"):
         against(train(problem, Simulation(16, 2, checkpoints=1)))
+
+
+def test_a_curve_that_stays_level_still_has_the_luck_of_rare_samples():
+    # Here SGD adds as much error as it removes, so the curve alone shows no activity.
+    runs = trained(shallow("x1^40", steps=400, noise=0), Simulation(200, 60))
+    squared = runs.records["squared_error"]
+    curve = predict(runs.problem, checkpoints=runs.steps).error
+    assert curve[-1] == pytest.approx(1, abs=0.02)
+    relative_variance = np.var(squared[:, -1] - squared[:, 0]) / runs.problem.target.energy**2
+    assert luck_of_draw(runs, curve)[-1] > relative_variance > 0.01

@@ -109,13 +109,21 @@ def luck_of_draw(runs: Runs, curve: Array) -> Array:
     Returns:
         At each checkpoint, the variance of the logarithm of the squared error over its start.
     """
-    problem, fall = runs.problem, (2 * _log(curve)) ** 2
+    problem, outputs = runs.problem, runs.records["outputs"]
+    moved = np.sqrt(np.mean((outputs - outputs[:, :1]) ** 2, axis=(0, 2)) / _start_energy(problem))
+    # Learning and the noise of SGD can cancel in the curve, but each has its own luck.
+    fall = (2 * np.maximum(np.abs(_log(curve)), np.minimum(moved, 0.5))) ** 2
     shares = np.zeros(len(curve))
     if problem.batch_size is not None:
         shares += fall / np.maximum(1.0, runs.steps * float(problem.batch_size))
     if problem.domain.size is None:
         shares += np.minimum(fall, 1) / runs.simulation.test_points
     return _kurtosis(problem) * shares
+
+
+def _start_energy(problem: Problem) -> float:
+    start = problem.start_kernel.trace if problem.start_kernel else 0
+    return float(problem.target.energy + start)
 
 
 def _kurtosis(problem: Problem) -> float:
@@ -142,12 +150,12 @@ def paired_error(problem: Problem, twins: Twins, curve: Array) -> Measured:
         The error over its start at all checkpoints. Beyond the twins it is the curve, with a
         standard error of NaN.
     """
-    start = problem.target.energy + (problem.start_kernel.trace if problem.start_kernel else 0)
     network, twin = (
         np.mean((twins.start_errors[:, None] - changes) ** 2, axis=2)
         for changes in (twins.network, twins.twin)
     )
-    excess, unpaired = mean((network - twin) / start), (0, len(curve) - len(twins.steps))
+    excess = mean((network - twin) / _start_energy(problem))
+    unpaired = (0, len(curve) - len(twins.steps))
     squared = curve**2 + np.pad(excess.value, unpaired)
     # Unlucky twins can lag by more than the whole mean error, which leaves no estimate.
     value = np.sqrt(np.where(squared > 0, squared, curve**2))
