@@ -1,28 +1,30 @@
 """Commands that train or draw. They import torch and Matplotlib only when they run."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
 from ntk_spectra import options as o
 
+if TYPE_CHECKING:
+    from validation import Result
 
-def _run_and_save(context: Context, kind: str, work: Callable[[Any], Any]) -> None:
-    import validation
+
+def _reserve(kind: str, out: Path, image_format: str, overwrite: bool) -> None:
+    """Fail before the work, and not after it, if the result could not be saved."""
     from validation.reporting.results import reserve
 
-    given = context.params
-    saving = {"overwrite": given["overwrite"], "image_format": given["image_format"]}
-    reserve(kind, given["out"], **saving)
-    result = work(validation)
-    result.save(given["out"], **saving)
-    _announce(result, given["out"])
+    reserve(kind, out, image_format=image_format, overwrite=overwrite)
 
 
-def _announce(result: Any, out: Path) -> None:
+def _save(result: "Result", out: Path, image_format: str, overwrite: bool) -> None:
+    result.save(out, image_format=image_format, overwrite=overwrite)
+    _announce(result, out)
+
+
+def _announce(result: "Result", out: Path) -> None:
     print(result)
     print(f"Saved in {out}", file=sys.stderr)
 
@@ -44,13 +46,22 @@ def validate(
 ) -> None:
     """Train finite networks by SGD, and compare them with the predictions."""
     problem = o.problem_of(context)
+    import validation
     from network import Simulation
 
-    seed, steps = context.params["seed"], o.checkpoints_of(checkpoints)
-    simulation = Simulation(width, runs, seed, test_points, steps, dtype, device, threads)
-    _run_and_save(
-        context, "validate", lambda library: library.validate(problem, simulation, axis=axis)
+    simulation = Simulation(
+        width=width,
+        runs=runs,
+        seed=context.params["seed"],
+        test_points=test_points,
+        checkpoints=o.checkpoints_of(checkpoints),
+        dtype=dtype,
+        device=device,
+        threads=threads,
     )
+    _reserve("validate", out, image_format, overwrite)
+    result = validation.validate(problem, simulation, axis=axis)
+    _save(result, out, image_format, overwrite)
 
 
 def reproduce(
@@ -76,14 +87,12 @@ def reproduce(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Redraw a figure of the papers. figure6 needs MNIST's files as --data and --labels."""
+    import validation
+
     dataset = o.dataset_of(context)
-    _run_and_save(
-        context,
-        name,
-        lambda library: library.reproduce(
-            name, quick=quick, seed=seed, data=dataset, device=device
-        ),
-    )
+    _reserve(name, out, image_format, overwrite)
+    result = validation.reproduce(name, quick=quick, seed=seed, data=dataset, device=device)
+    _save(result, out, image_format, overwrite)
 
 
 def adversarial(
@@ -107,15 +116,22 @@ def adversarial(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Compare plain and adversarial training of the two-layer network."""
+    import validation
+
     if dataset := o.dataset_of(context):
         o.refuse_with(context, "with --data", "toy")
-    names = ("radius", "loss", "lr", "steps", "width", "runs", "seed")
-    settings = {name: context.params[name] for name in names}
-    _run_and_save(
-        context,
-        "adversarial",
-        lambda library: library.adversarial_study(dataset or toy, **settings),
+    _reserve("adversarial", out, image_format, overwrite)
+    result = validation.adversarial_study(
+        dataset or toy,
+        radius=radius,
+        loss=loss,
+        lr=lr,
+        steps=context.params["steps"],
+        width=width,
+        runs=runs,
+        seed=seed,
     )
+    _save(result, out, image_format, overwrite)
 
 
 def sweep(
@@ -138,6 +154,6 @@ def redraw(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Draw a saved result again from its numbers."""
-    from validation import load_result
+    import validation
 
-    load_result(result).save_figure(picture, overwrite=overwrite)
+    validation.load_result(result).save_figure(picture, overwrite=overwrite)

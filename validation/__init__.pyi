@@ -3,15 +3,13 @@ from .comparison.validate import validate
 from .comparison.verdict import Verdict
 from .reporting.results import Result, load_result
 from .reporting.spectrum_plots import plot_gram_spectrum, plot_spectra
+from .studies.concentration import kernel_concentration
 from .studies.coupling import coupling_study
-from .studies.finite_width import (
-    kernel_concentration,
-    layer_drift,
-    spectral_bias,
-    width_study,
-)
+from .studies.degrees import spectral_bias
+from .studies.drift import layer_drift
 from .studies.reproductions import reproduce
 from .studies.robustness import adversarial_study, toy_data
+from .studies.widths import width_study
 from .sweeps.run import sweep
 
 __all__ = [

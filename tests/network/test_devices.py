@@ -17,7 +17,7 @@ from network.steps.dense import DenseStep
 from network.steps.gpu import TritonStep
 from spectral import Architecture, InputError, Problem, limits
 from validation import reproduce
-from validation.studies import paper
+from validation.studies.paper import common
 
 PROBLEM, SMALL = Problem("x1", steps=10), Simulation(width=16, runs=5, dtype="float64")
 
@@ -182,7 +182,7 @@ def test_reproduce_passes_its_device_on(name, monkeypatch):
     def refuse(**settings):
         raise LookupError(settings["device"])
 
-    monkeypatch.setattr(paper, "Simulation", refuse)
+    monkeypatch.setattr(common, "Simulation", refuse)
     with pytest.raises(LookupError, match="cuda:1"):
         reproduce(name, quick=True, device="cuda:1")
 

@@ -6,7 +6,7 @@ import pytest
 from network import TwoLayer
 from spectral import Dataset, lift, sample_sphere
 from validation import adversarial_study, load_result, reproduce
-from validation.studies.coupling import worst_gap
+from validation.studies.coupling_gaps import worst_gap
 from validation.studies.robustness import TRIALS
 
 

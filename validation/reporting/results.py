@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import base64
 import html
-import io
-import json
 import logging
 import platform
-from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,15 +16,30 @@ import numpy as np
 
 from spectral import InputError, Table
 from spectral.errors import require_choice
-from spectral.tables import FORMAT_VERSION
-from validation.reporting.figures import IMAGE_FORMATS, Panel, Series, draw
-from validation.reporting.storage import require_room, set_aside, to_json, write_files
+from validation.reporting.drawing import IMAGE_FORMATS, draw, render
+from validation.reporting.figures import Panel
+from validation.reporting.saved_format import read_report, write_report
+from validation.reporting.storage import require_room, set_aside, write_files
 
 if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
     from matplotlib.figure import Figure
 
+Settings = dict[str, object]
+"""What was run: numbers, text or lists of them, under the names of the options."""
+Row = dict[str, object]
+"""One line of a table: a number, text or None under each column's name."""
+Findings = dict[str, Any]
+"""Plain data, as `json.load` gives it. The keys, and the type under each, depend on the study."""
+
+# The names of the table and the picture, by the result's kind.
 _FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_USUAL_FILE_NAMES = ("numbers", "figure")
+
+
+def as_rows(records: Iterable[DataclassInstance]) -> list[Row]:
+    """Turn a study's typed records into the plain rows that a result holds."""
+    return [asdict(record) for record in records]
 
 
 def current_versions() -> dict[str, str]:
@@ -40,7 +53,7 @@ def result_paths(kind: str, folder: str | Path, image_format: str = "png") -> li
     require_choice("image format", image_format, IMAGE_FORMATS)
     if Path(folder).suffix[1:] in (*IMAGE_FORMATS, "csv", "json"):
         raise InputError(f"Results are saved in a folder, and {folder} is named like a file.")
-    table, picture = _FILE_NAMES.get(kind, ("numbers", "figure"))
+    table, picture = _FILE_NAMES.get(kind, _USUAL_FILE_NAMES)
     return [
         Path(folder, name) for name in (f"{table}.csv", f"{picture}.{image_format}", "report.json")
     ]
@@ -53,17 +66,36 @@ def reserve(kind: str, folder: str | Path, *, overwrite: bool, image_format: str
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """Numbers, a figure and findings, with the settings that gave them."""
+    """Numbers, a figure and findings, with the settings that gave them.
+
+    Printing it shows the findings' tables and the notes. A notebook shows the figure too.
+
+    Args:
+        kind: The study that gave it, such as "validate". It decides the names of the files.
+        title: The figure's heading.
+        settings: Everything that the numbers depend on.
+        panels: The figure, as plain data.
+        findings: Named numbers, which each study lists. A list of mappings is a small table.
+        notes: The findings in words.
+        rows: The main table. By default it lists the plotted points.
+        versions: The versions of Python and of the libraries that computed it.
+
+    >>> from spectral import as_kernel, spectrum
+    >>> from validation import plot_spectra
+    >>> result = plot_spectra(spectrum(as_kernel("exp(t)"), dim=3, max_degree=4))
+    >>> result.kind, result.settings
+    ('spectra', {'kernel': ['exp(t)'], 'dim': [3]})
+    >>> [panel.title for panel in result.panels]
+    ['Eigenvalues', 'Kernel and truncated expansion']
+    """
 
     kind: str
     title: str
-    settings: dict[str, Any]
+    settings: Settings
     panels: Sequence[Panel]
-    findings: dict[str, Any] = field(default_factory=dict)
-    """Named numbers. A list of mappings is a small table."""
+    findings: Findings = field(default_factory=dict)
     notes: Sequence[str] = ()
-    rows: list[dict[str, Any]] | None = None
-    """The main table. By default it lists the plotted points."""
+    rows: list[Row] | None = None
     versions: dict[str, str] = field(default_factory=current_versions)
 
     @property
@@ -75,35 +107,56 @@ class Result:
             {"panel": panel.title, "series": series.label, "x": x, "y": y, "band": band}
             for panel in self.panels
             for series in panel.series
-            for x, y, band in np.broadcast(series.x, series.y, series.band)
+            for x, y, band in np.broadcast(series.x, series.y, np.asarray(series.band))
         )
 
     def figure(self, panel: int | None = None) -> Figure:
-        """Draw all panels, or one, as a Matplotlib figure that can be restyled."""
+        """Draw the result.
+
+        Args:
+            panel: The index of one panel to draw alone. By default all are drawn.
+
+        Returns:
+            A Matplotlib figure, which can be restyled.
+        """
         return draw(self.panels if panel is None else [self.panels[panel]], title=self.title)
 
     def image(self, image_format: str = "png", dpi: int = 160) -> bytes:
-        """Render the figure. The same result gives the same bytes."""
-        from matplotlib import rc_context
+        """Render the figure.
 
-        require_choice("image format", image_format, IMAGE_FORMATS)
-        buffer = io.BytesIO()
-        with rc_context({"svg.hashsalt": "ntk-spectra"}):
-            metadata = _UNDATED.get(image_format)
-            self.figure().savefig(buffer, format=image_format, dpi=dpi, metadata=metadata)
-        return buffer.getvalue()
+        Args:
+            image_format: "png", "pdf" or "svg".
+            dpi: Pixels to an inch.
+
+        Returns:
+            The picture's file. The same result always gives the same bytes.
+        """
+        return render(self.figure(), image_format, dpi)
 
     def save_figure(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Save the figure alone, as PNG, PDF or SVG by the file's ending."""
+        """Save the figure alone.
+
+        Args:
+            path: The file, which ends in .png, .pdf or .svg.
+            overwrite: Whether to replace a file of that name.
+        """
         path = Path(path)
         write_files({path: self.image(path.suffix[1:].lower())}, overwrite=overwrite)
 
     def files(self, folder: str | Path, image_format: str = "png") -> dict[Path, bytes]:
-        """Give the files that `save` writes, without writing them."""
+        """Give the files that `save` writes, without writing them.
+
+        Args:
+            folder: Where they would be saved.
+            image_format: "png", "pdf" or "svg".
+
+        Returns:
+            The contents of the report, the table and the picture, under their paths.
+        """
         table, picture, report = result_paths(self.kind, folder, image_format)
         # The report goes first, so that even after a crash it marks the folder as a result's.
         return {
-            report: to_json({"format_version": FORMAT_VERSION} | vars(self)),
+            report: write_report(self),
             table: self.table.render("csv").encode(),
             picture: self.image(image_format),
         }
@@ -122,9 +175,11 @@ class Result:
         """
         contents = self.files(folder, image_format)
         stale = _left_behind(Path(folder), contents) if overwrite else {}
-        if doubtful := [path for path, is_ours in stale.items() if not is_ours]:
-            shelf, names = set_aside(doubtful, Path(folder)), [path.name for path in doubtful]
-            logging.getLogger(__name__).warning("Moved %s to %s.", ", ".join(names), shelf)
+        doubtful = [path for path, is_ours in stale.items() if not is_ours]
+        if doubtful:
+            shelf = set_aside(doubtful, Path(folder))
+            names = ", ".join(path.name for path in doubtful)
+            logging.getLogger(__name__).warning("Moved %s to %s.", names, shelf)
         write_files(contents, overwrite=overwrite, remove=stale)
 
     def _small_tables(self) -> list[Table]:
@@ -149,24 +204,18 @@ class Result:
 
 
 def load_result(path: str | Path) -> Result:
-    """Open a saved result, from its folder or its report.json."""
-    path = Path(path) / "report.json" if Path(path).is_dir() else Path(path)
-    try:
-        report = json.loads(path.read_bytes())
-        stored = report.pop("format_version")
-        if stored == FORMAT_VERSION:
-            panels = [
-                Panel(**panel | {"series": [Series(**series) for series in panel["series"]]})
-                for panel in report["panels"]
-            ]
-            return Result(**report | {"panels": panels})
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path} is not a whole report.json of ntk-spectra.") from None
-    raise InputError(
-        f"{path} has format version {stored}, which this release cannot read. Upgrade it."
-    )
+    """Open a result that this release or an earlier one saved.
+
+    Args:
+        path: Its folder, or its report.json. No other file is needed.
+
+    Returns:
+        The result, with lists in place of arrays and None in place of NaN.
+    """
+    path = Path(path)
+    if path.is_dir():
+        path /= "report.json"
+    return Result(**read_report(path))
 
 
 def _left_behind(folder: Path, replaced: Container[Path]) -> dict[Path, bool]:

@@ -5,60 +5,82 @@ import math
 import numpy as np
 
 from spectral import GramSpectrum, InputError, Spectrum
-from validation.reporting.figures import Panel, Series
-from validation.reporting.results import Result
+from validation.reporting.figures import Panel, Series, Style
+from validation.reporting.results import Result, Settings
 
 _MOST_SPECTRA = 24
+_ANGLES = 301
+"""A kernel is drawn at this many even angles, whose cosines crowd near ±1, where it is steep."""
 
 
 def plot_spectra(*spectra: Spectrum) -> Result:
     """Show eigenvalues with their asymptotic slope, and each kernel beside its expansion.
 
     The slope is the known limit and is never fitted: in high dimension it sets in very late.
+
+    Args:
+        *spectra: From 1 to 24 results of `spectrum`. Each gets a colour.
+
+    Returns:
+        A figure of two panels. Its table lists the plotted points.
     """
     if not 1 <= len(spectra) <= _MOST_SPECTRA:
         raise InputError(f"A plot takes 1 to {_MOST_SPECTRA} spectra, not {len(spectra)}.")
     decay, kernels, notes = [], [], []
-    cosines = np.cos(np.linspace(np.pi, 0, 301))
     for colour, found in enumerate(spectra):
-        label, degrees = f"{found.kernel}, dim {found.dim}", np.arange(found.max_degree + 1)
-        logs = found.log_eigenvalues / math.log(10)
-        decay.append(Series(label, degrees, logs, "points", colour))
-        if found.kernel.hints.decay_excess is not None and np.isfinite(logs[1:]).any():
-            power, last = (
-                found.dim + found.kernel.hints.decay_excess,
-                degrees[np.isfinite(logs)][-1],
-            )
-            ends = np.array([max(1, last / 3), last])
-            line = logs[last] - power * np.log10(ends / last)
-            decay.append(Series(f"limiting slope −{power}", ends, line, "guide", colour))
-        kernels.append(Series(label, cosines, found.kernel(cosines), "exact", colour))
-        partial = found.truncated_kernel(cosines)
-        kernels.append(
-            Series(f"up to degree {found.max_degree}", cosines, partial, "bound", colour)
-        )
+        label = f"{found.kernel}, dim {found.dim}"
+        decay += _eigenvalue_series(found, label, colour)
+        kernels += _kernel_series(found, label, colour)
         notes += found.remarks()
     panels = [
         Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, "symlog", "linear"),
         Panel("Kernel and truncated expansion", "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"),
     ]
-    settings = {
+    settings: Settings = {
         "kernel": [found.kernel.name for found in spectra],
         "dim": [found.dim for found in spectra],
     }
     return Result("spectra", "", settings, panels, notes=notes)
 
 
+def _eigenvalue_series(found: Spectrum, label: str, colour: int) -> list[Series]:
+    """Give the eigenvalues and, if it is known, a line of their limiting slope through the last."""
+    degrees = np.arange(found.max_degree + 1)
+    logs = found.log_eigenvalues / math.log(10)
+    points = Series(label, degrees, logs, Style.POINTS, colour)
+    excess = found.kernel.hints.decay_excess
+    if excess is None or not np.isfinite(logs[1:]).any():
+        return [points]
+    power = found.dim + excess
+    last = degrees[np.isfinite(logs)][-1]
+    ends = np.array([max(1, last / 3), last])
+    line = logs[last] - power * np.log10(ends / last)
+    return [points, Series(f"limiting slope −{power}", ends, line, Style.GUIDE, colour)]
+
+
+def _kernel_series(found: Spectrum, label: str, colour: int) -> list[Series]:
+    cosines = np.cos(np.linspace(np.pi, 0, _ANGLES))
+    truncated = found.truncated_kernel(cosines)
+    return [
+        Series(label, cosines, found.kernel(cosines), Style.EXACT, colour),
+        Series(f"up to degree {found.max_degree}", cosines, truncated, Style.BOUND, colour),
+    ]
+
+
 def plot_gram_spectrum(found: GramSpectrum) -> Result:
-    """Show a data set's eigenvalues, and how much of the labels the leading ones hold."""
+    """Show a data set's eigenvalues, and how much of the labels the leading ones hold.
+
+    Args:
+        found: A result of `gram_spectrum`.
+
+    Returns:
+        A figure of the eigenvalues, with a second panel if the data has labels.
+    """
     table = found.table()
-    values = [Series("", table["position"], found.eigenvalues, "points")]
-    panels = [Panel("Eigenvalues of Gram/n", "position", "eigenvalue", values, "log")]
+    values = Series("", table["position"], found.eigenvalues, Style.POINTS)
+    panels = [Panel("Eigenvalues of Gram/n", "position", "eigenvalue", [values], xscale="log")]
     if found.label_energies is not None:
-        shares = [Series("", table["position"], table["cumulative_label_share"], "exact")]
-        panels.append(
-            Panel(
-                "Alignment", "eigenvectors", "share of the labels' energy", shares, "log", "linear"
-            )
-        )
+        shares = Series("", table["position"], table["cumulative_label_share"], Style.EXACT)
+        ylabel = "share of the labels' energy"
+        panels.append(Panel("Alignment", "eigenvectors", ylabel, [shares], "log", "linear"))
     return Result("gram", f"{found.kernel} on {found.data}", dict(table.settings), panels)

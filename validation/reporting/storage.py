@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,9 +21,11 @@ from spectral import InputError
 def require_room(paths: Iterable[Path], *, overwrite: bool) -> None:
     """Check, before the work starts, that these files can be written and would replace nothing."""
     for path in paths:
-        if path.is_dir() or path.exists() and not overwrite:
-            remedy = "" if path.is_dir() else ", or use --overwrite (overwrite=True)"
-            raise InputError(f"{path} already exists. Choose another place{remedy}.")
+        taken = f"{path} already exists. Choose another place"
+        if path.is_dir():
+            raise InputError(f"{taken}.")
+        if path.exists() and not overwrite:
+            raise InputError(f"{taken}, or use --overwrite (overwrite=True).")
         existing = next(parent for parent in path.absolute().parents if parent.exists())
         try:
             tempfile.TemporaryFile(dir=existing).close()
@@ -85,12 +86,12 @@ def set_aside(paths: Iterable[Path], folder: Path) -> Path:
     return shelf
 
 
-def to_json(value: Any) -> bytes:
+def to_json(value: object) -> bytes:
     """Encode records and arrays as strict JSON, in which NaN and infinity become null."""
     return (json.dumps(_plain(value), allow_nan=False, indent=1) + "\n").encode()
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if is_dataclass(value) and not isinstance(value, type):
         value = asdict(value)
     if isinstance(value, np.ndarray | np.generic):
@@ -99,4 +100,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

@@ -1,133 +1,147 @@
 """How closely the two-layer network follows its pseudo-network, against width."""
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from network import TwoLayer
-from network.adversarial.losses import loss_derivatives
 from spectral import lift, limits, sample_sphere
-from spectral.arrays import Array
 from spectral.runtime.progress import progress_bar
-from validation.comparison.validate import observed_series
-from validation.reporting.figures import Panel
-from validation.reporting.results import Result
+from validation.reporting.figures import Panel, Series
+from validation.reporting.results import Result, as_rows
+from validation.reporting.runs import observed_series
 from validation.reporting.statistics import mean, power_law
-from validation.studies.finite_width import require_widths
+from validation.studies import coupling_gaps as gaps
+from validation.studies.widths import require_widths
 
-# Each quantity's panel, and the exponent of the width in the paper's bound on it.
-_QUANTITIES = {
-    "mean worst push, R = 1": ("Output gap", -1 / 6),
-    "worst gap, R = 1": ("Output gap", -1 / 6),
-    "worst gap, R = 4": ("Output gap", -1 / 6),
-    "trained gap, R = 1": ("Output gap", -1 / 6),
-    "flippable units": ("Sign flips", 5 / 6),
-    "trained flips": ("Sign flips", 5 / 6),
-    "shared derivative, 1 point": ("Gradient gap", 13 / 24),
-    "shared derivative, 8 points": ("Gradient gap", 13 / 24),
-    "own derivatives, 1 point": ("Gradient gap", 13 / 24),
-}
+_TEST_POINTS = 64
+_TRAINING_POINTS = 8
+_BYTES_PER_UNIT = 6 * 8 * _TEST_POINTS
+"""About six float64 arrays are alive at once, each with a value for every unit and test point."""
+
+
+class _Claim(NamedTuple):
+    """One of the paper's bounds, and the exponent of the width in it. Each has a panel."""
+
+    title: str
+    exponent: float
+
+
+_OUTPUT_GAP = _Claim("Output gap", -1 / 6)
+_SIGN_FLIPS = _Claim("Sign flips", 5 / 6)
+_GRADIENT_GAP = _Claim("Gradient gap", 13 / 24)
+
+
+class _Quantity(NamedTuple):
+    """Something measured, and the bound that covers it."""
+
+    claim: _Claim
+    name: str
+
+
+@dataclass(frozen=True)
+class CouplingSlope:
+    """The fitted exponent of the width in one quantity's mean, beside the paper's."""
+
+    quantity: str
+    slope: float
+    stderr: float
+    paper_exponent: float
+    at_largest_width: float
+    median_at_largest_width: float
 
 
 def coupling_study(
     *, widths: Sequence[int], dim: int = 8, runs: int = 10, seed: int = 0, progress: bool = True
 ) -> Result:
-    """Measure the output gap, sign flips and gradient gap, and fit their exponents."""
+    """Measure how far the two-layer network is from its pseudo-network, and fit the exponents.
+
+    The pseudo-network is linear in the weights, since it keeps each unit on or off as it was at
+    the start. The paper bounds the gap in output, the units that flip, and the gap in gradient.
+
+    Args:
+        widths: At least two widths.
+        dim: The inputs' dimension, with the constant coordinate that `lift` adds.
+        runs: How many networks to draw at each width.
+        seed: The seed of the points and the networks.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        A panel for each bound. `findings["slopes"]` has a row for each `quantity`, with its fitted
+        `slope` and `stderr`, the `paper_exponent`, and its mean `at_largest_width` and
+        `median_at_largest_width`.
+    """
     widths = require_widths(widths)
     rng = np.random.default_rng(limits.require_seed(seed))
     runs = limits.require_integer("runs", runs, 1, limits.RUNS)
-    values = np.empty((runs, len(widths), len(_QUANTITIES)))
-    limits.require_memory("The coupling study", 8 * 64 * 6 * max(widths))
+    limits.require_memory("The coupling study", _BYTES_PER_UNIT * max(widths))
+    values: dict[_Quantity, np.ndarray] = defaultdict(lambda: np.empty((runs, len(widths))))
     for run, index in progress_bar(list(np.ndindex(runs, len(widths))), shown=progress):
-        values[run, index] = _measure(TwoLayer.draw(dim=dim, width=widths[index], seed=rng), rng)
-    panels: dict[str, Panel] = {}
-    rows = []
-    for column, (name, (title, claimed)) in enumerate(_QUANTITIES.items()):
-        measured = mean(values[:, :, column])
+        network = TwoLayer.draw(dim=dim, width=widths[index], seed=rng)
+        for quantity, value in _measure(network, rng).items():
+            values[quantity][run, index] = value
+
+    lines: dict[_Claim, list[Series]] = defaultdict(list)
+    slopes = []
+    widest = np.argmax(widths)
+    for (claim, name), samples in values.items():
+        measured = mean(samples)
         slope, stderr = power_law(widths, measured.value)
-        series = panels[title].series if title in panels else []
-        line = observed_series(f"{name}: {slope:.2f}", widths, measured, len(series))
-        panels[title] = Panel(
-            f"{title} (paper's exponent {claimed:.2f})",
-            "width",
-            title.lower(),
-            [*series, line],
-            "log",
+        colour = len(lines[claim])
+        lines[claim].append(observed_series(f"{name}: {slope:.2f}", widths, measured, colour))
+        median = float(np.median(samples[:, widest]))
+        slopes.append(
+            CouplingSlope(name, slope, stderr, claim.exponent, measured.value[widest], median)
         )
-        rows.append(
-            {"quantity": name, "slope": slope, "stderr": stderr, "paper_exponent": claimed}
-            | {"at_largest_width": measured.value[np.argmax(widths)]}
-            | {"median_at_largest_width": np.median(values[:, np.argmax(widths), column])}
-        )
-    settings = {"dim": dim, "width": widths, "runs": runs, "seed": seed}
-    title = f"Network against pseudo-network, with fitted slopes: dim {dim}, {runs} runs"
-    return Result("coupling", title, settings, list(panels.values()), {"slopes": rows})
+    return Result(
+        kind="coupling",
+        title=f"Network against pseudo-network, with fitted slopes: dim {dim}, {runs} runs",
+        settings={"dim": dim, "width": widths, "runs": runs, "seed": seed},
+        panels=[_panel(claim, series) for claim, series in lines.items()],
+        findings={"slopes": as_rows(slopes)},
+    )
 
 
-def _measure(network: TwoLayer, rng: np.random.Generator) -> list[float]:
+def _panel(claim: _Claim, series: list[Series]) -> Panel:
+    title = f"{claim.title} (paper's exponent {claim.exponent:.2f})"
+    return Panel(title, "width", claim.title.lower(), series, xscale="log")
+
+
+def _measure(network: TwoLayer, rng: np.random.Generator) -> dict[_Quantity, float]:
+    """Measure every quantity on one network, at fresh points."""
     dim, width = network.start.shape
-    points, training = (lift(sample_sphere(size, dim=dim - 1, rng=rng)) for size in (64, 8))
-    labels, reach = np.resize([1.0, -1.0], 8), width ** (-2 / 3)
-    before, trained = network.before(points), _train_clipped(network, training, labels, reach)
-    return [
-        _pushes(network, points, reach)[0].mean(),
-        worst_gap(network, points, reach).max(),
-        worst_gap(network, points, 4 * reach).max(),
-        np.abs(trained(points) - trained.pseudo(points)).max(),
-        (np.abs(before) < reach).sum(axis=1).mean(),
-        ((trained.before(points) >= 0) != (before >= 0)).sum(axis=1).mean(),
-        _flipped_gradient_gap(network, training[:1], labels[:1]),
-        _flipped_gradient_gap(network, training, labels),
-        _own_derivative_gap(network, training[:1]),
-    ]
-
-
-def _pushes(network: TwoLayer, points: Array, reach: float) -> tuple[Array, Array]:
-    """Give how far moving each unit by `reach` can raise, and lower, f - g."""
-    slack = np.maximum(reach - np.abs(network.before(points, at_start=True)), 0)
-    return slack @ np.maximum(network.readout, 0), slack @ np.maximum(-network.readout, 0)
-
-
-def worst_gap(network: TwoLayer, points: Array, reach: float) -> Array:
-    """Give the exact largest |f - g| at each point, over all ΔW with unit norms up to `reach`."""
-    up, down = _pushes(network, points, reach)
-    start = network.moved(0 * network.change)(points)
-    return np.asarray(np.maximum(start + up, down - start))
-
-
-def _train_clipped(network: TwoLayer, points: Array, labels: Array, reach: float) -> TwoLayer:
-    size = len(network.bias) ** (-1 / 3) / math.sqrt(30)
-    for _ in range(30):
-        derivatives = loss_derivatives("absolute", network(points), labels)
-        change = network.change - network.gradient(points, size * derivatives)
-        network = network.moved(change * reach / np.maximum(np.linalg.norm(change, axis=0), reach))
-    return network
-
-
-def _gradient_gap(network: TwoLayer, points: Array, real: Array, pseudo: Array) -> float:
-    difference = network.gradient(points, real) - network.gradient(points, pseudo, pseudo=True)
-    return float(np.linalg.norm(difference, axis=0).sum())
-
-
-def _flipped_gradient_gap(network: TwoLayer, points: Array, derivatives: Array) -> float:
-    """Push each unit by m^(-5/8) towards a flip at the point where it is nearest to one."""
-    before, units = network.before(points), np.arange(len(network.bias))
-    nearest = np.abs(before).argmin(axis=0)
-    change = -(len(units) ** (-5 / 8)) * np.sign(before[nearest, units]) * points[nearest].T
-    return _gradient_gap(network.moved(change), points, derivatives, derivatives)
-
-
-def _own_derivative_gap(network: TwoLayer, point: Array) -> float:
-    """Give the largest gap in training when f and g each use their own loss derivative."""
-    width, label, largest = len(network.bias), np.array([0.25]), 0.0
-    for _ in range(150):
-        real, pseudo = (
-            loss_derivatives("absolute", f(point), label) for f in (network, network.pseudo)
-        )
-        if network.radius <= width ** (2 / 3 - 5 / 8):
-            largest = max(largest, _gradient_gap(network, point, real, pseudo))
-        network = network.moved(
-            network.change - network.gradient(point, 0.01 * width ** (-1 / 3) * real)
-        )
-    return largest
+    points = lift(sample_sphere(_TEST_POINTS, dim=dim - 1, rng=rng))
+    training = lift(sample_sphere(_TRAINING_POINTS, dim=dim - 1, rng=rng))
+    labels = np.resize([1.0, -1.0], _TRAINING_POINTS)
+    reach = width ** (-2 / 3)
+    before = network.before(points)
+    trained = gaps.train_within_reach(network, training, labels, reach)
+    push_up, _ = gaps.worst_pushes(network, points, reach)
+    flipped = (trained.before(points) >= 0) != (before >= 0)
+    by_claim = {
+        _OUTPUT_GAP: {
+            "mean worst push, R = 1": push_up.mean(),
+            "worst gap, R = 1": gaps.worst_gap(network, points, reach).max(),
+            "worst gap, R = 4": gaps.worst_gap(network, points, 4 * reach).max(),
+            "trained gap, R = 1": np.abs(trained(points) - trained.pseudo(points)).max(),
+        },
+        _SIGN_FLIPS: {
+            "flippable units": (np.abs(before) < reach).sum(axis=1).mean(),
+            "trained flips": flipped.sum(axis=1).mean(),
+        },
+        _GRADIENT_GAP: {
+            "shared derivative, 1 point": gaps.shared_derivative_gap(
+                network, training[:1], labels[:1]
+            ),
+            "shared derivative, 8 points": gaps.shared_derivative_gap(network, training, labels),
+            "own derivatives, 1 point": gaps.own_derivative_gap(network, training[:1]),
+        },
+    }
+    return {
+        _Quantity(claim, name): value
+        for claim, measured in by_claim.items()
+        for name, value in measured.items()
+    }

@@ -7,8 +7,14 @@ from network.steps.devices import require_device
 from spectral import Dataset, InputError, limits
 from spectral.errors import require_choice
 from validation.reporting.results import Result
-from validation.studies import paper, robustness, sign_study
 from validation.studies.coupling import coupling_study
+from validation.studies.paper.demo import demo
+from validation.studies.paper.figure1 import figure1
+from validation.studies.paper.figure6 import figure6
+from validation.studies.paper.finite_width import by_degree, by_width, figure5, theorem1
+from validation.studies.paper.targets import figure3, figure4
+from validation.studies.robustness import adversarial_trials
+from validation.studies.sign_study import sign_polynomials
 
 
 def _coupling(quick: bool, seed: int) -> Result:
@@ -17,19 +23,19 @@ def _coupling(quick: bool, seed: int) -> Result:
 
 
 _ON_ANY_DEVICE: dict[str, Callable[[bool, int, str], Result]] = {
-    "demo": paper.demo,
-    "figure1": paper.figure1,
-    "figure3": paper.figure3,
-    "figure4": paper.figure4,
-    "figure5": paper.figure5,
-    "spectral-bias": paper.by_degree,
-    "width": paper.by_width,
+    "demo": demo,
+    "figure1": figure1,
+    "figure3": figure3,
+    "figure4": figure4,
+    "figure5": figure5,
+    "spectral-bias": by_degree,
+    "width": by_width,
 }
 _ON_THE_CPU: dict[str, Callable[[bool, int], Result]] = {
-    "theorem1": paper.theorem1,
+    "theorem1": theorem1,
     "coupling": _coupling,
-    "sign-polynomial": sign_study.sign_polynomials,
-    "adversarial": robustness.adversarial_trials,
+    "sign-polynomial": sign_polynomials,
+    "adversarial": adversarial_trials,
 }
 
 
@@ -44,7 +50,8 @@ def reproduce(
     """Run a ready-made study.
 
     Args:
-        name: The study, such as "demo" or "figure3".
+        name: "demo", "figure1", "figure3", "figure4", "figure5", "figure6", "theorem1",
+            "spectral-bias", "width", "coupling", "sign-polynomial" or "adversarial".
         quick: Whether to use small settings in place of the papers'.
         seed: The seed of everything random.
         data: MNIST, for "figure6" alone.
@@ -53,12 +60,16 @@ def reproduce(
 
     Returns:
         The study's numbers and figure.
+
+    >>> result = reproduce("sign-polynomial", quick=True)
+    >>> result.title
+    'Sign polynomials for gap 0.2 and tolerance 0.01'
     """
     require_choice("study", name, [*_ON_ANY_DEVICE, "figure6", *_ON_THE_CPU])
     require_device(device)
     seed = limits.require_seed(seed)
     if name == "figure6":
-        result = paper.figure6(quick, seed, device, data)
+        result = figure6(quick, seed, device, data)
     elif data is not None:
         raise InputError("Only figure6 takes data.")
     elif name in _ON_ANY_DEVICE:

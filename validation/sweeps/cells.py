@@ -4,10 +4,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from copy import copy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -20,12 +20,9 @@ from spectral.runtime.sources import source_digest
 from spectral.settings import DATA_KEYS, dataset_from, pick
 from spectral.tables import FORMAT_VERSION
 from validation.comparison.validate import validate
+from validation.reporting.results import Findings, Row
 from validation.reporting.storage import to_json, write_files
-from validation.sweeps.study_file import build
-
-Settings = dict[str, Any]
-Record = dict[str, Any]
-"""A cell's `status`, with its `findings` and `rows`, or else a `reason`."""
+from validation.sweeps.study_file import CellSettings, build
 
 RELEASE = f"{version('ntk-spectra')} (code {source_digest('spectral', 'network', 'validation')})"
 """Taken on import, so that it describes the running code even after a `git pull`."""
@@ -35,22 +32,44 @@ RELEASE = f"{version('ntk-spectra')} (code {source_digest('spectral', 'network',
 class Cell:
     """Checked settings. `key` hashes all that the numbers depend on: defaults, data and code."""
 
-    settings: Settings
+    settings: CellSettings
     problem: Problem
     simulation: Simulation
     key: str
 
 
-def build_cells(grid: Iterable[Settings]) -> list[Cell]:
+class Status(StrEnum):
+    """How a cell ended."""
+
+    FINISHED = "finished"
+    DIVERGED = "diverged"
+    FAILED = "failed"
+    """It could not be computed. That is reported and never saved, so it is tried again."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A finished cell has the findings and rows of `validate`, and any other has a reason."""
+
+    status: Status
+    findings: Findings = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+    reason: str = ""
+
+
+def build_cells(grid: Iterable[CellSettings]) -> list[Cell]:
     """Check and build every cell. Cells that name the same data share one reading of it."""
     loaded: dict[bytes, tuple[Dataset, str]] = {}
     cells = []
     for settings in grid:
+        if "data" not in settings:
+            cells.append(build_cell(settings, None, None))
+            continue
         source = to_json(pick(settings, DATA_KEYS))
-        if "data" in settings and source not in loaded:
+        if source not in loaded:
             dataset = dataset_from(settings)
             loaded[source] = dataset, fingerprint(dataset)
-        cells.append(build_cell(settings, *loaded.get(source, (None, None))))
+        cells.append(build_cell(settings, *loaded[source]))
     log_remarks(remark for dataset, _ in loaded.values() for remark in dataset.remarks)
     return cells
 
@@ -63,9 +82,12 @@ def fingerprint(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
-def build_cell(settings: Settings, dataset: Dataset | None, data_fingerprint: str | None) -> Cell:
+def build_cell(
+    settings: CellSettings, dataset: Dataset | None, data_fingerprint: str | None
+) -> Cell:
     """Check and build one cell, on data that is already loaded if it has any."""
     problem, simulation = build(settings, dataset)
+    # These two are called for their checks alone, so that a mistake shows before any cell runs.
     require_pairable(simulation.width, problem.initialisation)
     checkpoint_steps(problem.steps, simulation.checkpoints)
     key = _hash([problem.settings(), asdict(simulation), data_fingerprint, RELEASE])
@@ -79,21 +101,25 @@ def run_cell(cell: Cell, device: str, threads: int | None, progress: bool) -> Re
     try:
         with threadpool_limits(1):
             result = validate(problem, simulation, progress=progress)
-        outcome = {"status": "finished", "findings": result.findings, "rows": result.rows}
     except DivergenceError as error:
-        outcome = {"status": "diverged", "reason": str(error)}
+        return Record(Status.DIVERGED, reason=str(error))
     # A new record must be the same plain data as one that is read from its file.
-    return dict(json.loads(to_json(outcome)))
+    findings, rows = json.loads(to_json([result.findings, result.rows]))
+    return Record(Status.FINISHED, findings, rows)
 
 
 def failure(reason: str) -> Record:
-    """Give the record of a cell that could not be computed. It is reported, and never saved."""
-    return {"status": "failed", "reason": reason}
+    """Give the record of a cell that could not be computed."""
+    return Record(Status.FAILED, reason=reason)
 
 
 def save_record(folder: Path, cell: Cell, record: Record) -> None:
     """Keep a record, with a checksum that ties it to its cell."""
-    stored = {"format_version": FORMAT_VERSION, "settings": cell.settings} | record
+    stored = {"format_version": FORMAT_VERSION, "settings": cell.settings, "status": record.status}
+    if record.status is Status.FINISHED:
+        stored |= {"findings": record.findings, "rows": record.rows}
+    else:
+        stored["reason"] = record.reason
     stored["checksum"] = _hash([cell.key, stored])
     write_files({folder / f"{cell.key}.json": to_json(stored)}, overwrite=True)
 
@@ -107,7 +133,11 @@ def load_record(folder: Path, cell: Cell) -> Record | None:
     if not isinstance(stored, dict):
         return None
     checksum = stored.pop("checksum", None)
-    return stored if checksum == _hash([cell.key, stored]) else None
+    if checksum != _hash([cell.key, stored]):
+        return None
+    if stored["status"] == Status.FINISHED:
+        return Record(Status.FINISHED, stored["findings"], stored["rows"])
+    return Record(Status(stored["status"]), reason=stored["reason"])
 
 
 def _hash(value: object) -> str:

@@ -18,12 +18,12 @@ from validation.sweeps.cells import (
     RELEASE,
     Cell,
     Record,
-    Settings,
     build_cell,
     failure,
     fingerprint,
     run_cell,
 )
+from validation.sweeps.study_file import CellSettings
 
 if TYPE_CHECKING:
     from distributed import Client, Future, Worker
@@ -75,7 +75,9 @@ def on_cluster(
 
 def _submit(client: "Client", cells: Sequence[Cell]) -> "dict[Future, Cell]":
     # Dask sends a nested function's code itself, so this runs whatever a worker has installed.
-    def task(release: str, settings: Settings, key: str, data: bytes | None) -> Record | str:
+    # Its result is annotated in quotes, or the worker would need that class before the check.
+    def task(release: str, settings: CellSettings, key: str, data: bytes | None) -> "Record | str":
+        """Give the cell's record, or else the name of the worker's other release."""
         try:
             from validation.sweeps import cells as theirs
         except ImportError as error:
@@ -118,7 +120,7 @@ def _record_of(future: "Future", address: str) -> Record:
     from distributed import KilledWorker
 
     try:
-        outcome = future.result()
+        outcome: Record | str = future.result()
     except KilledWorker:
         return failure("Each worker that took it died, most likely for lack of memory.")
     except InputError as error:
@@ -132,10 +134,10 @@ def _record_of(future: "Future", address: str) -> Record:
             f"This is ntk-spectra {RELEASE}, but a Dask worker has {outcome}. Install the same "
             "code on every worker, and restart them."
         )
-    return dict(outcome)
+    return outcome
 
 
-def run_on_worker(settings: Settings, key: str, data: bytes | None) -> Record:
+def run_on_worker(settings: CellSettings, key: str, data: bytes | None) -> Record:
     """Compute one cell within the worker's memory limit, for as long as anyone waits for it."""
     from distributed import get_worker
 

@@ -1,79 +1,89 @@
 """Gather a sweep's cells into one tidy table and a faceted figure."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import fields
 
 from network import Simulation
 from spectral import Table
-from validation.comparison.validate import ERROR_LABEL, observed_series
-from validation.reporting.figures import Panel, Series
-from validation.reporting.results import Result
+from validation.reporting.figures import GREY, Panel, Series, Style
+from validation.reporting.results import Result, Row
+from validation.reporting.runs import ERROR_LABEL, observed_series
 from validation.reporting.statistics import Measured
+from validation.sweeps.cells import Cell, Record, Status
+from validation.sweeps.study_file import Grid
 
 _MOST_PANELS = 24
+_NAMED_IN_TITLE = ("target", "dim", "depth", "lr")
+# These settings leave the prediction as it is. The seed does not, since it draws some targets.
+_SAME_PREDICTION = {field.name for field in fields(Simulation)} - {"seed"}
+
+Outcomes = Sequence[tuple[Cell, Record]]
 
 
-def sweep_result(
-    grid: dict[str, list[Any]], cells: list[dict[str, Any]], records: list[dict[str, Any]]
-) -> Result:
+def sweep_result(grid: Grid, outcomes: Outcomes) -> Result:
     """Give a row for each cell and step. The last swept setting is the colour, the rest panels."""
     swept = [key for key, values in grid.items() if len(values) > 1] or list(grid)[:1]
-    facets: dict[str, list[Series]] = defaultdict(list)
     rows, summary = [], []
-    for cell, record in zip(cells, records, strict=True):
-        findings = record.get("findings", {})
-        label = {key: cell[key] for key in swept} | {
-            "status": record["status"],
-            "verdict": findings.get("verdict"),
-        }
-        curve = record.get("rows", [{}])
+    for cell, record in outcomes:
+        label: Row = {key: cell.settings[key] for key in swept}
+        label |= {"status": record.status.value, "verdict": record.findings.get("verdict")}
+        curve = record.rows or [{}]  # A cell with no curve still has one row.
         rows += [label | row for row in curve]
+        last = curve[-1]
         summary.append(
-            label | {f"final_{name}": curve[-1].get(name) for name in ("observed", "predicted")}
+            label
+            | {"final_observed": last.get("observed"), "final_predicted": last.get("predicted")}
         )
-        title = ", ".join(f"{key} = {cell[key]}" for key in swept[:-1])
-        if record["status"] == "finished":
-            table, colour = Table.of_rows(curve), grid[swept[-1]].index(cell[swept[-1]])
-            observed = Measured(
-                table["observed"], table["observed_stderr"], cell.get("runs", Simulation.runs)
-            )
-            facets[title].append(
-                observed_series(f"{swept[-1]} = {cell[swept[-1]]}", table["step"], observed, colour)
-            )
-            # Settings such as the width leave the prediction as it is, so it is drawn once.
-            shared = swept[-1] in vars(Simulation()) and swept[-1] != "seed"
-            name = "predicted" if shared else f"{cell[swept[-1]]}, predicted"
-            if all(series.label != name for series in facets[title]):
-                facets[title].append(
-                    Series(
-                        name, table["step"], table["predicted"], "bound", -1 if shared else colour
-                    )
-                )
-    panels = [
-        Panel(title, "step", ERROR_LABEL, series)
-        for title, series in (facets or {"No cell finished": []}).items()
-    ]
-    notes = _reasons(swept, cells, records)
+    panels = _panels(grid, swept, outcomes)
+    notes = _reasons(swept, outcomes)
     if len(panels) > _MOST_PANELS:
         notes.append(f"The figure shows {_MOST_PANELS} of {len(panels)} panels. The table has all.")
-    fixed = [
-        f"{key} {grid[key][0]}"
-        for key in ("target", "dim", "depth", "lr")
-        if key in grid and key not in swept
-    ]
-    title = ", ".join([f"Sweep over {' and '.join(swept)}", *fixed])
-    return Result("sweep", title, grid, panels[:_MOST_PANELS], {"cells": summary}, notes, rows)
+    fixed = [f"{key} {grid[key][0]}" for key in _NAMED_IN_TITLE if key in grid and key not in swept]
+    return Result(
+        kind="sweep",
+        title=", ".join([f"Sweep over {' and '.join(swept)}", *fixed]),
+        settings=dict(grid),
+        panels=panels[:_MOST_PANELS],
+        findings={"cells": summary},
+        notes=notes,
+        rows=rows,
+    )
 
 
-def _reasons(
-    swept: list[str], cells: list[dict[str, Any]], records: list[dict[str, Any]]
-) -> list[str]:
+def _panels(grid: Grid, swept: list[str], outcomes: Outcomes) -> list[Panel]:
+    *by_panel, by_colour = swept
+    lines: dict[str, list[Series]] = defaultdict(list)
+    for cell, record in outcomes:
+        if record.status is not Status.FINISHED:
+            continue
+        series = lines[_name(cell, by_panel)]
+        value = cell.settings[by_colour]
+        colour = grid[by_colour].index(value)
+        table = Table.of_rows(record.rows)
+        steps, predicted = table["step"], table["predicted"]
+        observed = Measured(table["observed"], table["observed_stderr"], cell.simulation.runs)
+        is_first = not series
+        series.append(observed_series(_name(cell, [by_colour]), steps, observed, colour))
+        if by_colour not in _SAME_PREDICTION:
+            series.append(Series(f"{value}, predicted", steps, predicted, Style.BOUND, colour))
+        elif is_first:
+            series.append(Series("predicted", steps, predicted, Style.BOUND, GREY))
+    if not lines:
+        return [Panel("No cell finished", "step", ERROR_LABEL, [])]
+    return [Panel(title, "step", ERROR_LABEL, series) for title, series in lines.items()]
+
+
+def _reasons(swept: list[str], outcomes: Outcomes) -> list[str]:
     """Say why cells diverged, and name each one that failed."""
     notes = []
-    for cell, record in zip(cells, records, strict=True):
-        if record["status"] == "failed":
-            name = ", ".join(f"{key} = {cell[key]}" for key in swept)
-            notes.append(f"The cell with {name} failed. {record['reason']}")
-        elif record["status"] == "diverged":
-            notes.append(record["reason"])
+    for cell, record in outcomes:
+        if record.status is Status.FAILED:
+            notes.append(f"The cell with {_name(cell, swept)} failed. {record.reason}")
+        elif record.status is Status.DIVERGED:
+            notes.append(record.reason)
     return list(dict.fromkeys(notes))
+
+
+def _name(cell: Cell, keys: Sequence[str]) -> str:
+    return ", ".join(f"{key} = {cell.settings[key]}" for key in keys)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
 
 from network.execution import Execution, choose_execution
 from network.training import single_threaded_workers
@@ -19,6 +18,7 @@ from validation.reporting.storage import set_aside, write_files
 from validation.sweeps.cells import (
     Cell,
     Record,
+    Status,
     build_cells,
     failure,
     load_record,
@@ -27,13 +27,13 @@ from validation.sweeps.cells import (
 )
 from validation.sweeps.cluster import connect, on_cluster
 from validation.sweeps.report import sweep_result
-from validation.sweeps.study_file import cells_of, read_study
+from validation.sweeps.study_file import Values, cells_of, read_study
 
 _TICK_SECONDS = 0.5
 
 
 def sweep(
-    study: str | Path | Mapping[str, Any],
+    study: str | Path | Mapping[str, Values],
     out: str | Path,
     *,
     scheduler: str | None = None,
@@ -49,18 +49,23 @@ def sweep(
         progress: Whether to show progress.
 
     Returns:
-        The table and figure. A cell that could not be computed has the status "failed".
+        The table and figure. `findings["cells"]` has a row for each cell: its swept settings,
+        `status`, `verdict`, `final_observed` and `final_predicted`. The status is "finished",
+        "diverged", or "failed" if the cell could not be computed.
     """
     grid, out = read_study(study), Path(out)
     _require_own_folder(out)
-    cells, folder = build_cells(cells_of(grid)), out / "cells"
+    cells = build_cells(cells_of(grid))
+    folder = out / "cells"
     saved = {cell.key: record for cell in cells if (record := load_record(folder, cell))}
-    waiting = list({cell.key: cell for cell in cells if cell.key not in saved}.values())
+    # Settings that are spelt differently can mean the same cell, which is computed only once.
+    distinct = {cell.key: cell for cell in cells}
+    waiting = [cell for key, cell in distinct.items() if key not in saved]
     computed = _compute(waiting, folder, scheduler, progress) if waiting else {}
     records = [saved.get(cell.key) or computed[cell.key] for cell in cells]
-    if all(record["status"] == "failed" for record in records):
-        raise InputError(f"No cell could be computed. {records[0]['reason']}")
-    result = sweep_result(grid, [cell.settings for cell in cells], records)
+    if all(record.status is Status.FAILED for record in records):
+        raise InputError(f"No cell could be computed. {records[0].reason}")
+    result = sweep_result(grid, list(zip(cells, records, strict=True)))
     reused = sum(cell.key in saved for cell in cells)
     notes = [*result.notes, f"{reused} of {len(cells)} cells were already finished."]
     if shelf := _save_and_keep(result, out):
@@ -107,14 +112,14 @@ def _compute(
             with closing(run(batch, partial(bar.update, 0))) as outcomes:
                 for cell, record in outcomes:
                     records[cell.key] = record
-                    if record["status"] != "failed":
+                    if record.status is not Status.FAILED:
                         save_record(folder, cell, record)
                         bar.update()
 
         collect(cells)
         # A cell may have failed only because its neighbours took the memory or killed the worker.
         for cell in cells:
-            if records[cell.key]["status"] == "failed":
+            if records[cell.key].status is Status.FAILED:
                 collect([cell])
     return records
 

@@ -2,11 +2,10 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,12 @@ from spectral.data.text_files import read_text
 from spectral.errors import require_choice
 from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, pick, problem_from
 
+Value = str | int | float
+Values = Value | Path | Sequence[Value | Path] | np.ndarray
+"""One value of a setting, or a list of them, which is an axis of the grid."""
+Grid = dict[str, list[Value]]
+CellSettings = dict[str, Value]
+
 _SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
 # A network trains on its own kernel, so a study cannot set another.
 _KEYS = [
@@ -23,46 +28,61 @@ _KEYS = [
 ]
 
 
-def read_study(source: str | Path | Mapping[str, Any]) -> dict[str, list[Any]]:
+def read_study(source: str | Path | Mapping[str, Values]) -> Grid:
     """Give each setting's list of values. Paths in a file are relative to that file."""
-    settings = dict(source) if isinstance(source, Mapping) else _read_toml(Path(source))
-    study = {}
-    for key, value in settings.items():
-        if isinstance(value, Mapping):
-            raise InputError(f"A study is one flat list of settings. Remove the heading [{key}].")
-        require_choice("setting", key, _KEYS)
-        listed = list(value) if isinstance(value, list | tuple | range | np.ndarray) else [value]
-        values = [
-            v.item() if isinstance(v, np.generic) else str(v) if isinstance(v, Path) else v
-            for v in listed
-        ]
-        if not values or not all(isinstance(v, str | int | float) for v in values):
-            raise InputError(f"{key} must be a number, text, true or false, or a list of those.")
-        study[key] = list(dict.fromkeys(values))
-    if ("target" in study) == ("data" in study):
+    settings = source if isinstance(source, Mapping) else _read_toml(Path(source))
+    grid = {key: _axis(key, values) for key, values in settings.items()}
+    _require_consistent(grid)
+    if not isinstance(source, Mapping):
+        for key in grid.keys() & {"data", "labels"}:
+            grid[key] = [_file_in(Path(source).parent, value) for value in grid[key]]
+    return grid
+
+
+def _axis(key: str, values: object) -> list[Value]:
+    """Check one setting, and list its distinct values."""
+    if isinstance(values, Mapping):
+        raise InputError(f"A study is one flat list of settings. Remove the heading [{key}].")
+    require_choice("setting", key, _KEYS)
+    listed = list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
+    plain = [_plain(value) for value in listed]
+    usable = [value for value in plain if isinstance(value, Value)]
+    if not usable or len(usable) < len(plain):
+        raise InputError(f"{key} must be a number, text, true or false, or a list of those.")
+    return list(dict.fromkeys(usable))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    return value
+
+
+def _require_consistent(grid: Grid) -> None:
+    if ("target" in grid) == ("data" in grid):
         raise InputError("A study needs either target or data.")
-    if "data" not in study and study.keys() & DATA_KEYS:
+    if "data" not in grid and grid.keys() & DATA_KEYS:
         raise InputError("labels, classes, drop, keep and array go with data.")
-    if any(not isinstance(classes, str) for classes in study.get("classes", [])):
+    if any(not isinstance(classes, str) for classes in grid.get("classes", [])):
         raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
     for key in ("drop", "keep"):
-        if len(study.get(key, [])) > 1:
+        if len(grid.get(key, [])) > 1:
             raise InputError(f'A list is an axis of the grid, so write {key} as text: "id,name".')
-    if len(study.get("checkpoints", [])) > 1:
+    if len(grid.get("checkpoints", [])) > 1:
         raise InputError("In a study, checkpoints is one count, since a list would be an axis.")
-    if math.prod(map(len, study.values())) > limits.SWEEP_CELLS:
+    if math.prod(map(len, grid.values())) > limits.SWEEP_CELLS:
         raise InputError(f"The grid has more than {limits.SWEEP_CELLS:,} cells.")
-    if not isinstance(source, Mapping):
-        for key in study.keys() & {"data", "labels"}:
-            beside = [Path(source).parent / str(value) for value in study[key]]
-            study[key] = [
-                str(path) if path.is_file() else v
-                for path, v in zip(beside, study[key], strict=True)
-            ]
-    return study
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def _file_in(folder: Path, value: Value) -> Value:
+    """Give the path of the file that a value names, if any. Labels may name a column instead."""
+    path = folder / str(value)
+    return str(path) if path.is_file() else value
+
+
+def _read_toml(path: Path) -> dict[str, Values]:
     try:
         return tomllib.loads(read_text(path))
     except OSError as error:
@@ -71,11 +91,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Text needs quotes.") from None
 
 
-def cells_of(study: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+def cells_of(grid: Grid) -> list[CellSettings]:
     """List every combination of the values."""
-    return [dict(zip(study, values, strict=True)) for values in product(*study.values())]
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
 
 
-def build(cell: Mapping[str, Any], dataset: Dataset | None = None) -> tuple[Problem, Simulation]:
+def build(cell: CellSettings, dataset: Dataset | None = None) -> tuple[Problem, Simulation]:
     """Turn one cell's flat settings into a problem and its simulation."""
     return problem_from(cell, dataset), Simulation(**pick(cell, _SIMULATION))

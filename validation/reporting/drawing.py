@@ -1,0 +1,150 @@
+"""Draw panels with Matplotlib, which is imported only when something is drawn."""
+
+from __future__ import annotations
+
+import io
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spectral.errors import require_choice
+from validation.reporting.figures import GREY, PALETTE, Panel, Series, Style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+IMAGE_FORMATS = ("png", "pdf", "svg")
+_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_LINE_OPTIONS: dict[str, dict[str, Any]] = {
+    Style.OBSERVED: {"marker": "o", "markersize": 3, "linewidth": 1.3, "zorder": 3},
+    Style.POINTS: {"marker": "o", "markersize": 3, "linestyle": "", "zorder": 3},
+    Style.EXACT: {"linewidth": 1.1},
+    Style.BOUND: {"linestyle": "--", "linewidth": 1.3},
+    Style.GUIDE: {"linestyle": ":", "linewidth": 1.4},
+}
+_LONGEST_TEXT = 120
+_LONGEST_LABEL_IN_TWO_COLUMNS = 30
+_SHORT_RANGE = 300
+"""A logarithmic axis whose ends differ by less than this factor gets ordinary numbers as ticks."""
+
+
+def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
+    """Draw the panels in a grid. Matplotlib's rcParams apply, and the figure can be edited."""
+    from matplotlib.figure import Figure
+
+    columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(0.6 + 4.6 * columns, 0.2 + 4.4 * rows), layout="constrained")
+    for index, panel in enumerate(panels):
+        _draw_panel(figure.add_subplot(rows, columns, index + 1), panel)
+    if len({(panel.ylabel, panel.yscale) for panel in panels}) == 1:
+        _share_vertical_range(figure.axes)
+    for axes in figure.axes:
+        _plain_ticks(axes.xaxis)
+        _plain_ticks(axes.yaxis)
+    if title:
+        figure.suptitle(_literal(title), fontsize="medium")
+    return figure
+
+
+def render(figure: Figure, image_format: str, dpi: int) -> bytes:
+    """Give a figure's file, with no date or random name that would differ the next time."""
+    from matplotlib import rc_context
+
+    require_choice("image format", image_format, IMAGE_FORMATS)
+    buffer = io.BytesIO()
+    with rc_context({"svg.hashsalt": "ntk-spectra"}):
+        figure.savefig(buffer, format=image_format, dpi=dpi, metadata=_UNDATED.get(image_format))
+    return buffer.getvalue()
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    lowest_values = []
+    for series in panel.series:
+        y = np.asarray(series.y, dtype=float)
+        visible = np.isfinite(y)
+        if panel.yscale == "log":
+            visible &= y > 0
+        if not visible.any():
+            continue
+        _draw_series(axes, series, np.where(visible, y, np.nan))
+        if series.style not in (Style.BOUND, Style.GUIDE):
+            lowest_values.append(y[visible].min())
+    if panel.mark:
+        position, label = panel.mark
+        axes.axvline(position, color=PALETTE[GREY], linewidth=0.8, label=label)
+    axes.set(xscale=panel.xscale, yscale=panel.yscale, xlabel=panel.xlabel, ylabel=panel.ylabel)
+    if panel.xscale == "linear":
+        axes.locator_params("x", nbins=6)
+    if panel.xscale == "symlog":
+        axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+        axes.set_xlim(-0.3, 1.1 * max(1, axes.dataLim.x1))
+    if panel.yscale == "log" and lowest_values:
+        _cut_off_below(axes, min(lowest_values) / 10)
+    axes.set_title(_literal(panel.title), fontsize="medium")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25, linewidth=0.5)
+    _add_legend(axes)
+
+
+def _draw_series(axes: Axes, series: Series, y: np.ndarray) -> None:
+    x = np.asarray(series.x, dtype=float)
+    colour = PALETTE[series.colour % len(PALETTE)]
+    axes.plot(x, y, label=_literal(series.label), color=colour, **_LINE_OPTIONS[series.style])
+    if series.band is not None:
+        band = np.asarray(series.band, dtype=float)
+        axes.fill_between(x, y - band, y + band, color=colour, alpha=0.2, linewidth=0)
+
+
+def _cut_off_below(axes: Axes, bottom: float) -> None:
+    """End a logarithmic axis here, since a bound that plunges would flatten everything else."""
+    if axes.get_ylim()[0] < bottom:
+        top = axes.dataLim.y1
+        headroom = (top / bottom) ** 0.04  # This is 4% of the axis.
+        axes.set_ylim(bottom, top * headroom)
+
+
+def _add_legend(axes: Axes) -> None:
+    _, labels = axes.get_legend_handles_labels()
+    if not labels:
+        return
+    axes.legend(
+        fontsize="small",
+        ncols=1 if max(map(len, labels)) > _LONGEST_LABEL_IN_TWO_COLUMNS else 2,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.17),
+        frameon=False,
+    )
+
+
+def _share_vertical_range(all_axes: Sequence[Axes]) -> None:
+    lows, highs = zip(*(axes.get_ylim() for axes in all_axes), strict=True)
+    for axes in all_axes:
+        axes.set_ylim(min(lows), max(highs))
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Over a short logarithmic range, write 0.5 and 20 in place of powers of ten."""
+    from matplotlib.ticker import NullFormatter
+
+    low, high = axis.get_view_interval()
+    bottom = low if low > 0 else 1  # A "symlog" axis is logarithmic from 1 on.
+    if axis.get_scale() == "linear" or high >= _SHORT_RANGE * bottom:
+        return
+    digits = [1, 2, 5] if high > 5 * bottom else range(1, 10)
+    decades = 10.0 ** (np.floor(np.log10(bottom)) + np.arange(4))
+    ticks = [tick for tick in (0.0, *np.outer(decades, digits).ravel()) if low <= tick <= high]
+    if len(ticks) > 1:
+        axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _literal(text: str) -> str:
+    """Keep text from running off the page, and from being read as mathematics."""
+    if len(text) > _LONGEST_TEXT:
+        text = text[: _LONGEST_TEXT - len("...")] + "..."
+    return text.replace("$", r"\$")

@@ -1,0 +1,47 @@
+"""How trained runs appear in a result: their title, their settings and their lines."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
+
+from validation.reporting.figures import BLUE, Series, Style
+from validation.reporting.results import Settings
+from validation.reporting.statistics import Measured
+
+if TYPE_CHECKING:
+    from network import Runs
+
+ERROR_LABEL = "error / error at step 0"
+_LONGEST_NAME = 32
+
+
+def observed_series(label: str, x: ArrayLike, observed: Measured, colour: int = BLUE) -> Series:
+    """Show a measurement with its 95% band over runs."""
+    return Series(label, x, observed.value, Style.OBSERVED, colour, observed.margin())
+
+
+def run_settings(runs: Runs) -> Settings:
+    """Give everything that the runs' numbers depend on."""
+    return runs.problem.settings() | {
+        "width": runs.simulation.width,
+        "runs": runs.simulation.runs,
+        "seed": runs.simulation.seed,
+        "test_points": runs.simulation.test_points,
+        "dtype": runs.dtype,
+        "device": runs.device,
+    }
+
+
+def run_title(runs: Runs) -> str:
+    """Describe the runs in two short lines."""
+    problem, simulation = runs.problem, runs.simulation
+    name = problem.target.name
+    if len(name) >= _LONGEST_NAME:
+        name = name[: _LONGEST_NAME - len("...")] + "..."
+    count = "1 run" if simulation.runs == 1 else f"{simulation.runs} runs"
+    return (
+        f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
+        f"depth {problem.architecture.depth}, width {simulation.width}, {count}"
+    )

@@ -1,0 +1,1 @@
+"""The experiments of Xu and Zhu, with their settings."""
