@@ -9,7 +9,10 @@ import numpy as np
 import pytest
 
 from ntk_spectra.main import main
+from spectral import Problem, multiplicity
+from tests.oracles.recursion import plain_recursion
 
+PAPERS_KERNEL = ["4", "all", "5"]  # The depth, the layers and the dim.
 TRAIN = "validate --width 32 --runs 3 --steps 40 --out out"
 
 
@@ -36,8 +39,10 @@ def test_eigenvalues(run):
         run("eigenvalues --depth 4 --dim 5 --max-degree 20 --format csv --layers 4 --digits 30")
     )
     assert list(table[0])[:4] == ["degree", "multiplicity", "eigenvalue", "error"]
+    # This is the row 4,last,5,1 of tests/data/eigenvalues.csv.
     assert table[1]["eigenvalue"].startswith("2.802538165415")
     assert len(table[1]["eigenvalue"]) == len("2.") + 29 + len("e-3")
+    # Depths 1 and 2 have three layers in all, each with three dims and two degrees.
     assert (
         len(rows(run("eigenvalues --depth 1,2 --dim 3,5,7 --max-degree 1 --by-layer --format csv")))
         == 18
@@ -45,11 +50,13 @@ def test_eigenvalues(run):
     assert run("eigenvalues --columns eigenvalue,degree --format csv").startswith(
         "eigenvalue,degree\n"
     )
+    # At depth 1 the kernel is t·(π - arccos t)/(2π), whose odd part is t/4, and E[t²] = 1/d.
     assert "1/(4*d)" in run("eigenvalues --depth 1 --dim d --max-degree 1 --exact")
     assert "indefinite" in run("eigenvalues --kernel abs(t) --plot spectrum.svg")
 
 
-def test_target_predict_and_plan(run):
+def test_target_predict_and_plan(run, reference):
+    # In dim 5, E[x1⁴] - E[x1²]² = 3/35 - 1/25.
     assert "8/175" in run("target x1^2")
     table = rows(
         run(
@@ -57,7 +64,15 @@ def test_target_predict_and_plan(run):
             "--by-degree --format csv"
         )
     )
-    assert [round(float(row["predicted"]), 3) for row in table] == [1, 0.709, 0.179, 0.022]
+    # The expected curve comes from the independent eigenvalues, one step at a time.
+    known = [row for row in reference("eigenvalues.csv") if list(row.values())[:3] == PAPERS_KERNEL]
+    eigenvalues = np.array([float(row["eigenvalue"]) for row in known])
+    traces = eigenvalues * [multiplicity(k, dim=5) for k in range(len(known))]
+    start = np.arange(len(known)) == 1
+    for row, steps in zip(table[1:], (100, 500, 2000), strict=True):
+        energies = plain_recursion(eigenvalues, traces, start, Problem("x1", steps=steps))
+        assert float(row["predicted"]) == pytest.approx(np.sqrt(energies.sum()), rel=1e-4)
+    # One-sample SGD is stable below 2/h(1), and the depth-4 kernel has h(1) = 4/16.
     assert float(rows(run("plan --target x1 --format csv"))[0]["value"]) == pytest.approx(8)
 
 
@@ -82,6 +97,7 @@ def test_data(run, tmp_path, rng):
     np.savetxt(tmp_path / "a.csv", np.column_stack([points, points[:, 0] > 0]), delimiter=",")
     data = "--data a.csv --labels 5 --classes 0,1"
     table = rows(run(f"eigenvalues {data} --format csv --plot gram.png"))
+    # The eigenvalues of Gram/n add up to h(1) = 4/16.
     assert sum(float(row["eigenvalue"]) for row in table) == pytest.approx(0.25)
     assert float(table[-1]["cumulative_label_share"]) == pytest.approx(1)
     assert "Theorem 3" in run(f"{TRAIN} {data} --batch-size 5")

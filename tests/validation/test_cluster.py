@@ -13,15 +13,12 @@ from distributed import LocalCluster
 
 from spectral import InputError
 from spectral.runtime.cancellation import stop_if_cancelled
-from validation import Result, sweep
+from validation import sweep
 from validation.sweeps import cells, cluster
 
 STUDY = {"target": "x1", "steps": 5, "runs": 2, "width": [8, 10], "device": "cpu"}
 
-
-@pytest.fixture(autouse=True)
-def undrawn(monkeypatch):
-    monkeypatch.setattr(Result, "image", lambda *_: b"")
+pytestmark = pytest.mark.usefixtures("undrawn")
 
 
 def start(workers=1, **options):
@@ -30,7 +27,8 @@ def start(workers=1, **options):
         threads_per_worker=1,
         host="127.0.0.1",
         protocol="tcp",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
         processes=False,
         silence_logs=logging.CRITICAL,
         **options,

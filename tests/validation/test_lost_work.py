@@ -14,19 +14,13 @@ import pytest
 from network.steps.fused import FusedStep
 from ntk_spectra.main import main
 from spectral import InputError, settings
-from validation import Result, load_result, sweep
+from validation import load_result, sweep
 from validation.reporting.storage import write_files
 from validation.sweeps import cells
 from validation.sweeps import run as sweeps
 
 STUDY = {"target": "x1", "depth": 1, "steps": 5, "runs": 2, "width": [8, 10]}
 STORED = Path(__file__).parents[1] / "data" / "result-format-1"
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing takes most of a tiny sweep's time."""
-    monkeypatch.setattr(Result, "image", lambda self, kind: repr(self.rows).encode())
 
 
 def names(folder):
@@ -96,7 +90,7 @@ def test_a_cell_that_fails_is_named_and_is_tried_again_next_time(tmp_path, undra
     assert "1 of 2 cells" in sweep(STUDY, tmp_path).notes[0]
 
 
-def test_ctrl_c_stops_the_threads_of_a_sweep_with_one_run(tmp_path, monkeypatch):
+def test_ctrl_c_stops_the_threads_of_a_sweep_with_one_run(tmp_path, monkeypatch, ctrl_c):
     advance, slices, first = FusedStep.advance, [], threading.Lock()
 
     def interrupting(*arguments):
@@ -112,7 +106,7 @@ def test_ctrl_c_stops_the_threads_of_a_sweep_with_one_run(tmp_path, monkeypatch)
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("run_")]
 
 
-def test_ctrl_c_between_two_files_waits_for_both(tmp_path, monkeypatch):
+def test_ctrl_c_between_two_files_waits_for_both(tmp_path, monkeypatch, ctrl_c):
     move = Path.replace
     monkeypatch.setattr(
         Path, "replace", lambda *paths: (move(*paths), signal.raise_signal(signal.SIGINT))

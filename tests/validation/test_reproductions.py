@@ -4,33 +4,35 @@ import numpy as np
 import pytest
 
 from network import TwoLayer
-from spectral import Dataset, lift, sample_sphere
-from validation import adversarial_study, load_result, reproduce
+from spectral import lift, sample_sphere
+from validation import adversarial_study, coupling_study, load_result, reproduce
 from validation.studies.coupling_gaps import worst_gap
 from validation.studies.robustness import TRIALS
 
+STUDIES = [
+    *("demo", "figure1", "figure3", "figure4", "figure5", "figure6", "theorem1"),
+    *("spectral-bias", "width", "coupling", "sign-polynomial", "adversarial"),
+]
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "demo",
-        "figure1",
-        "figure3",
-        "figure4",
-        "figure5",
-        "figure6",
-        "theorem1",
-        "spectral-bias",
-        "width",
-        "sign-polynomial",
-        "adversarial",
-    ],
-)
-def test_quick_studies_are_redrawn_from_their_numbers(name, tmp_path, rng):
-    points = rng.standard_normal((60, 8))
-    reproduce(
-        name, quick=True, data=Dataset(points, np.sign(points[:, 0])) if name == "figure6" else None
-    ).save(tmp_path)
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_keeps_its_name_its_seed_and_its_numbers(
+    name, tmp_path, two_classes, tiny_networks, undrawn
+):
+    data = two_classes if name == "figure6" else None
+    result = reproduce(name, quick=True, seed=7, data=data)
+    result.save(tmp_path)
+    loaded = load_result(tmp_path)
+    assert loaded.table.render("csv") == (tmp_path / "numbers.csv").read_text()
+    assert (loaded.settings["study"], loaded.settings["quick"]) == (name, True)
+    if name != "sign-polynomial":  # It has nothing random.
+        assert loaded.settings["seed"] in (7, [7])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", STUDIES)
+def test_quick_studies_are_redrawn_from_their_numbers(name, tmp_path, two_classes):
+    reproduce(name, quick=True, data=two_classes if name == "figure6" else None).save(tmp_path)
     assert load_result(tmp_path).image() == (tmp_path / "figure.png").read_bytes()
     assert len((tmp_path / "numbers.csv").read_text().splitlines()) > 10
 
@@ -55,8 +57,38 @@ def test_the_worst_gap_is_attained_and_not_passed(rng):
     )
 
 
+def closed_forms(m):
+    """Give three means at width m, where each unit's input is normal with variance 2/m.
+
+    A unit can flip within a reach r with chance erf(r·√m/2). The reach is m^(-2/3), or m^(-5/8) for
+    the gradient, to which each flip adds the readout's size m^(-1/3). The push is that size times
+    the mean of max(r - |input|, 0), summed over the half of the units with a positive readout.
+    """
+    return {
+        "mean worst push, R = 1": m ** (-1 / 6) / (4 * math.sqrt(math.pi)),
+        "flippable units": m * math.erf(m ** (-1 / 6) / 2),
+        "shared derivative, 1 point": m ** (2 / 3) * math.erf(m ** (-1 / 8) / 2),
+    }
+
+
+def test_coupling_follows_its_closed_forms():
+    result = coupling_study(widths=[4096, 1024], runs=10)
+    rows = {row["quantity"]: row for row in result.findings["slopes"]}
+    lines = {s.label.rpartition(":")[0]: s for panel in result.panels for s in panel.series}
+    for name, expected in closed_forms(4096).items():
+        # Twice the 95% band is four and a half standard errors.
+        allowed = 2 * lines[name].band[0]
+        assert abs(rows[name]["at_largest_width"] - expected) < allowed < 0.2 * expected
+    # These are the exponents of the paper's three bounds.
+    assert [rows[name]["paper_exponent"] for name in closed_forms(1)] == [-1 / 6, 5 / 6, 13 / 24]
+
+
+@pytest.mark.slow
 def test_coupling_exponents():
-    rows, m = {row["quantity"]: row for row in reproduce("coupling").findings["slopes"]}, 2**17
+    rows = {row["quantity"]: row for row in reproduce("coupling").findings["slopes"]}
+    m = 2**17
+    # These slopes have no closed form. They and their tolerances come from a separate simulation,
+    # written before this code, with the same widths and 8 to 10 seeds.
     slopes = {
         "worst gap, R = 1": (-0.280, 0.06),
         "worst gap, R = 4": (-0.185, 0.03),
@@ -66,20 +98,23 @@ def test_coupling_exponents():
     for name, (slope, tolerance) in slopes.items():
         assert rows[name]["slope"] == pytest.approx(slope, abs=tolerance)
     widest = {name: row["at_largest_width"] for name, row in rows.items()}
-    assert widest["mean worst push, R = 1"] == pytest.approx(
-        m ** (-1 / 6) / (4 * math.pi**0.5), rel=0.02
-    )
-    assert widest["flippable units"] == pytest.approx(m * math.erf(m ** (-1 / 6) / 2), rel=0.01)
-    assert widest["shared derivative, 1 point"] == pytest.approx(
-        m ** (2 / 3) * math.erf(m ** (-1 / 8) / 2), rel=0.03
-    )
+    for (name, expected), share in zip(closed_forms(m).items(), (0.02, 0.01, 0.03), strict=True):
+        assert widest[name] == pytest.approx(expected, rel=share)
+    # Lemma 10.10 bounds the gap by n·m^(13/24) on n points. With opposite derivatives, each of the
+    # half of the units that are on adds 2·m^(-1/3), which gives m^(2/3).
     assert widest["shared derivative, 8 points"] < 8 * m ** (13 / 24)
     assert rows["own derivatives, 1 point"]["median_at_largest_width"] > 0.9 * m ** (2 / 3)
 
 
+# The limits leave room around the robust losses of docs/adversarial.md, which are 0.649, 0.400 and
+# 0.958 after plain training, and 0, 0.058 and 0 after adversarial training.
 @pytest.mark.parametrize(
     ("trial", "plain", "adversarial"),
-    list(zip(TRIALS, [0.55, 0.3, 0.85], [0.02, 0.1, 0.05], strict=True)),
+    [
+        (TRIALS[0], 0.55, 0.02),
+        pytest.param(TRIALS[1], 0.3, 0.1, marks=pytest.mark.slow),
+        pytest.param(TRIALS[2], 0.85, 0.05, marks=pytest.mark.slow),
+    ],
 )
 def test_adversarial_training_lowers_the_robust_loss(trial, plain, adversarial):
     result = adversarial_study(**trial, runs=2)

@@ -76,5 +76,7 @@ def test_the_plotted_slope_is_the_limit_and_not_a_fit():
     points, guide = (
         plot_spectra(spectrum(ntk(Architecture()), dim=100, max_degree=20)).panels[0].series
     )
+    # The ReLU kernel's eigenvalues fall as degree^(-dim) in the limit. A separate computation of
+    # degrees 10 to 20 gave the far shallower slope below.
     assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-100)
     assert np.polyfit(np.log10(points.x[10:]), points.y[10:], 1)[0] == pytest.approx(-30.7, abs=0.1)

@@ -24,6 +24,8 @@ width = 300
 seed = {list(range(12))}
 """
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 
 def saved(out):
     return {path.name: path.stat().st_mtime_ns for path in out.glob("cells/*.json")}
@@ -60,7 +62,7 @@ def test_a_diverging_cell_is_recorded_and_the_rest_go_on(tmp_path):
     frame = sweep(STUDY, tmp_path).table.to_pandas()
     assert frame[frame.lr == 9].status.tolist() == ["diverged"] * 2
     assert frame[frame.step == 50].width.tolist() == [16, 32]
-    assert load_result(tmp_path).kind == "sweep"
+    assert load_result(tmp_path).figure().axes[0].get_title() == "lr = 0.3"
 
 
 def test_only_changed_cells_are_computed_and_old_tables_are_kept(tmp_path):
@@ -122,7 +124,7 @@ def test_resuming_after_a_full_disk(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGKILL])
-def test_resuming_after_a_signal(tmp_path, expected, interruption):
+def test_resuming_after_a_signal(tmp_path, expected, interruption, ctrl_c):
     process = start(tmp_path, out := tmp_path / "out")
     process.send_signal(interruption)
     assert process.wait(60) != 0
@@ -139,7 +141,12 @@ def test_a_cluster_elsewhere_that_loses_a_worker_gives_the_same_table(tmp_path, 
     np.save(elsewhere / "p.npy", rng.standard_normal((9, 4)))
     with (
         LocalCluster(
-            n_workers=0, host="127.0.0.1", dashboard_address=None, processes=False, protocol="tcp"
+            n_workers=0,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            processes=False,
+            protocol="tcp",
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

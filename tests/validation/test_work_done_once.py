@@ -1,0 +1,74 @@
+"""One command computes each of a problem's spectra and Gram matrices once."""
+
+import sys
+from collections import Counter
+
+import pytest
+
+from network import Simulation
+from spectral import Problem, plan, predict, spectrum
+from spectral.eigen import gram
+from validation import reproduce, spectral_bias, sweep, validate, width_study
+
+SIMULATION = Simulation(width=32, runs=3)
+COMMANDS = {
+    "predict": lambda problem: predict(problem).table(),
+    "plan": plan,
+    "validate": lambda problem: validate(problem, SIMULATION),
+    "width_study": lambda problem: width_study(problem, SIMULATION, widths=[16, 32, 48]),
+}
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """Count the spectra by kernel and highest degree, and the Gram matrices by kernel."""
+    counts = Counter()
+    triangle = gram._lower_triangle
+
+    def counted_spectrum(kernel, **options):
+        counts[kernel.name, options["max_degree"]] += 1
+        return spectrum(kernel, **options)
+
+    def counted_triangle(kernel, points):
+        counts[kernel.name, "gram"] += 1
+        return triangle(kernel, points)
+
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("spectral", "validation")) and vars(module).get("spectrum") is spectrum:
+            monkeypatch.setattr(module, "spectrum", counted_spectrum)
+    monkeypatch.setattr(gram, "_lower_triangle", counted_triangle)
+    return counts
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_on_the_sphere(command, work):
+    COMMANDS[command](Problem("x1 + x1*x2", steps=60))
+    assert set(work.values()) == {1}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_on_data(command, work, two_classes):
+    COMMANDS[command](Problem(two_classes, steps=60, batch_size=4))
+    # One is the last layer's kernel, which trains. The other is the whole, for the stable step.
+    assert list(work.values()) == [1, 1]
+
+
+def test_spectral_bias(work):
+    spectral_bias(Problem("x1 + x1*x2", steps=60), SIMULATION, degrees=[0, 1, 2, 3])
+    assert list(work.values()) == [1, 1]
+
+
+def test_a_sweep_cell(work, tmp_path, undrawn):
+    sweep({"target": "x1", "steps": 60, "width": 32, "runs": 3}, tmp_path)
+    assert set(work.values()) == {1}
+
+
+@pytest.mark.parametrize(("name", "problems"), [("figure1", 1), ("figure4", 3)])
+def test_a_figure_asks_once_for_each_of_its_problems(name, problems, work, tiny_networks):
+    reproduce(name, quick=True)
+    assert max(work.values()) <= problems
+
+
+def test_figure_6(work, two_classes, tiny_networks):
+    reproduce("figure6", quick=True, data=two_classes)
+    assert list(work.values()) == [1, 1]
