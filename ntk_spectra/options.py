@@ -1,7 +1,7 @@
 """Options that several commands share, and their conversion to library objects."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -136,7 +136,11 @@ def _problem_options(
 
 
 def with_problem_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the problem's options in front of a command's own."""
+    """Put the problem's options in front of a command's own.
+
+    Typer reads a command's options from its signature, so the wrapper shows both sets. The command
+    is passed only its own, and `problem_of` finds the others in the context.
+    """
     own = signature(command).parameters
     merged = [*signature(_problem_options).parameters.values(), *own.values()]
 
@@ -154,18 +158,19 @@ def problem_of(context: Context) -> Problem:
     given = context.params
     if (given["target"] is None) == (given["data"] is None):
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
-    batch = given["batch_size"]
-    problem = problem_from(
-        _settings_of(context) | {"batch_size": int(batch) if batch.isdecimal() else batch}
-    )
+    settings = _settings_of(context)
+    if settings["batch_size"].isdecimal():  # The option is text, since it may also be "full".
+        settings["batch_size"] = int(settings["batch_size"])
+    problem = problem_from(settings)
     if isinstance(problem.target, Dataset):
         _show_remarks(problem.target)
     return problem
 
 
-def show(table: Table, format: str, columns: str | None = None) -> None:
-    """Print a table. With CSV its notes go to standard error."""
-    table = table.select(*columns.replace(" ", "").split(",")) if columns else table
+def show(table: Table, format: str, columns: str | None = None, said: Container[str] = ()) -> None:
+    """Print a table. With CSV its notes go to standard error, unless already `said` there."""
+    if columns:
+        table = table.select(*columns.replace(" ", "").split(","))
     sys.stdout.write(table.render(format))
     if format == "csv":
-        print(*table.notes, sep="\n", file=sys.stderr)
+        print(*(note for note in table.notes if note not in said), sep="\n", file=sys.stderr)

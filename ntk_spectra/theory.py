@@ -126,8 +126,9 @@ def predict(
     format: o.Format = "text",
 ) -> None:
     """Give the exact learning curve and the paper's bounds, with no training."""
-    prediction = spectral.predict(o.problem_of(context), checkpoints=o.checkpoints_of(checkpoints))
-    o.show(prediction.table(by_degree=by_degree), format)
+    problem = o.problem_of(context)
+    prediction = spectral.predict(problem, checkpoints=o.checkpoints_of(checkpoints))
+    o.show(prediction.table(by_degree=by_degree), format, said=problem.domain.remarks)
 
 
 @o.with_problem_options
