@@ -1,5 +1,6 @@
 """What the site needs beyond Sphinx's settings."""
 
+import importlib
 import re
 import shutil
 import sys
@@ -36,16 +37,19 @@ def add_index_page(app: Sphinx, error: Exception | None) -> None:
         shutil.copy(Path(app.outdir, "README.html"), Path(app.outdir, "index.html"))
 
 
-def describe_alias(
-    app: Sphinx, kind: str, name: str, value: object, options: object, lines: list[str]
-) -> None:
-    """Fetch a type alias's docstring, which stays behind in the module that defines it."""
-    package, _, alias = name.partition(".")
-    if kind != "data":
+def add_aliases(app: Sphinx, page: str, source: list[str]) -> None:
+    """Add a package's type aliases, whose docstrings stay in the modules that define them."""
+    if not page.startswith("docs/reference/"):
         return
-    for module in [module for module in sys.modules if module.startswith(f"{package}.")]:
-        if found := ModuleAnalyzer.for_module(module).find_attr_docs().get(("", alias)):
-            lines[:] = found
+    package = importlib.import_module(Path(page).name)
+    # Asking for each name loads the modules of a lazy package.
+    names = [name for name in package.__all__ if hasattr(package, name)]
+    described = {}
+    for module in [name for name in sys.modules if name.startswith(f"{package.__name__}.")]:
+        described |= ModuleAnalyzer.for_module(module).find_attr_docs()
+    for name in names:
+        if lines := described.get(("", name)):
+            source[0] += f"\n.. py:data:: {name}\n\n" + "".join(f"   {line}\n" for line in lines)
 
 
 def tidy_signature(
@@ -83,7 +87,7 @@ def setup(app: Sphinx) -> None:
     """Register the hooks."""
     app.connect("source-read", add_navigation)
     app.connect("build-finished", add_index_page)
-    app.connect("autodoc-process-docstring", describe_alias)
+    app.connect("source-read", add_aliases)
     app.connect("autodoc-process-docstring", escape_formulas)
     app.connect("autodoc-process-signature", tidy_signature)
     app.add_html_math_renderer(
