@@ -31,11 +31,22 @@ class Model(ABC):
 
     @abstractmethod
     def run(self, index: int) -> Self:
-        """View the run with this index as a model of its own, which shares its weights."""
+        """View one run as a model of its own.
+
+        Args:
+            index: Its place among the runs held, from 0.
+
+        Returns:
+            A model that shares this one's weights.
+        """
 
     @abstractmethod
     def trained_weights(self) -> list[Tensor]:
-        """View the arrays that training changes. Writing to them changes the model."""
+        """View the arrays that training changes.
+
+        Returns:
+            Tensors that share the model's memory, so writing to them changes it.
+        """
 
     @abstractmethod
     def outputs_with(self, weights: Sequence[Tensor], points: Points) -> Tensor:
@@ -51,14 +62,35 @@ class Model(ABC):
 
     @abstractmethod
     def __call__(self, points: Points) -> Tensor:
-        """Give the outputs at points in rows: shape (n,) for one run, or else (runs, n)."""
+        """Compute the outputs.
+
+        Args:
+            points: n points in rows.
+
+        Returns:
+            A tensor of shape (n,) for one run, or else (runs, n).
+        """
 
     @abstractmethod
     def tangent_kernel(self, points: Points) -> Array:
-        """Give one run's tangent kernel at points in rows, with shape (trained layers, n, n)."""
+        """Compute one run's tangent kernel, as `empirical_ntk` describes it.
+
+        Args:
+            points: n points in rows.
+
+        Returns:
+            An array of shape (trained layers, n, n).
+        """
 
     def hidden_layers(self, points: Points) -> list[HiddenLayer]:
-        """Look inside one run at these points, if the model is a chain of layers."""
+        """Look inside one run, if the model is a chain of layers.
+
+        Args:
+            points: Where to read the pre-activations, in rows.
+
+        Returns:
+            The hidden layers, from the input up.
+        """
         raise InputError("This model has no hidden layers that a probe can look into.")
 
 

@@ -107,41 +107,76 @@ class Network(Model):
         ]
 
     def rows(self, layer: int) -> slice:
-        """Give the rows of `weights` that belong to a layer, counted from 1."""
+        """Find a hidden layer in `weights`.
+
+        Args:
+            layer: Its number, from 1.
+
+        Returns:
+            Its rows, the bias last.
+        """
         if layer == 1:
             return slice(0, self.dim + 1)
         start = self.dim + 1 + (layer - 2) * (self.width + 1)
         return slice(start, start + self.width + 1)
 
     def matrix(self, layer: int) -> Tensor:
-        """View a layer as (copies, inputs + 1, outputs). Layer depth + 1 is the readout."""
+        """View one layer's weights.
+
+        Args:
+            layer: Its number, from 1. Layer depth + 1 is the readout.
+
+        Returns:
+            A tensor of shape (runs·copies, inputs + 1, outputs), with the bias in its last row.
+        """
         if layer > self.architecture.depth:
             return self.readout[:, :, None]
         return self.weights[:, self.rows(layer), : self.width]
 
     def signs(self) -> Tensor:
-        """Give each copy's coefficient in its run's output: 1, or 1/√2 and -1/√2."""
+        """Give each copy's coefficient in its run's output: 1, or 1/√2 and -1/√2.
+
+        Returns:
+            A tensor of shape (runs·copies, 1, 1).
+        """
         index = torch.arange(len(self.weights), device=self.weights.device) % self.copies
         return (1 - 2 * index).to(self.weights.dtype)[:, None, None] / math.sqrt(self.copies)
 
     def layers(self, points: Points) -> Iterator[tuple[Tensor, Tensor]]:
-        """Yield each layer's input and pre-activation, the readout last.
+        """Make a forward pass.
 
-        Points are unit vectors of shape (n, dim), or (runs, n, dim) to give each run its own.
+        Args:
+            points: Unit vectors of shape (n, dim), or (runs, n, dim) to give each run its own.
+
+        Returns:
+            An iterator over each layer's input and pre-activation, the readout's last.
         """
         matrices = [self.matrix(layer) for layer in range(1, self.architecture.depth + 2)]
         return self._forward(matrices, points)
 
     def combine(self, outputs: Tensor) -> Tensor:
-        """Turn the copies' outputs into the runs', of shape (runs, n)."""
+        """Turn the copies' outputs into the runs'.
+
+        Args:
+            outputs: The readout's pre-activations, with shape (runs·copies, n, 1).
+
+        Returns:
+            A tensor of shape (runs, n).
+        """
         return (outputs * self.signs()).view(self.runs, self.copies, -1).sum(dim=1)
 
     def backward(
         self, passes: list[tuple[Tensor, Tensor]], seed: Tensor
     ) -> Iterator[tuple[int, Tensor, Tensor]]:
-        """Yield each trained layer, from the top, with its input o and gradient g = seed·∂f/∂h.
+        """Make a backward pass. A layer may be updated as soon as it is yielded.
 
-        A layer's weights have been read by the time it is yielded, so they may be updated.
+        Args:
+            passes: What `layers` gave.
+            seed: The factor on each output, with shape (runs, n).
+
+        Returns:
+            An iterator over the trained layers from the top: each one's number, its input o and
+            its gradient g = seed·∂f/∂h.
         """
         slope = self.activation.slope
         gradient = self.signs() * seed.repeat_interleave(self.copies, dim=0)[:, :, None]
