@@ -140,6 +140,7 @@ def test_blocks_that_torch_has_cached_count_as_free(card):
 
 def test_the_hosts_memory_bounds_a_group_too(card, monkeypatch):
     monkeypatch.setattr(limits, "available_memory", lambda: 3 * 10**8)
+    # Runs may fill 80% of the memory, which has room for two of a little over 10⁸ bytes.
     assert choose_execution(PROBLEM, SMALL, extra_bytes=10**8).group == 2
     with pytest.raises(InputError, match="GB of memory"):
         choose_execution(PROBLEM, SMALL, extra_bytes=4 * 10**8)

@@ -31,4 +31,5 @@ def test_kernels_compile_to_machine_code(tmp_path):
         [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    # There are three kernels in two precisions, and each must have given real machine code.
     assert [int(size) > 1000 for size in done.stdout.split()] == [True] * 6

@@ -45,6 +45,7 @@ def compare(kind, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="f
     np.testing.assert_allclose(network(probes)[-1], expected, atol=1e-5)
     if kind is FusedStep:
         np.testing.assert_allclose(fused.evaluate(network.run(1), probes), expected, atol=1e-5)
+    # The weights have moved by far more than the tolerances, and the padding has stayed 0.
     assert (network.weights - start).abs().max() > 1e-4
     assert not network.weights[:, :, width:].any()
 

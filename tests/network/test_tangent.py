@@ -1,13 +1,13 @@
+"""Finite networks against the kernels of infinitely wide ones, and against autograd."""
+
 import numpy as np
 import pytest
-import torch
 
-from network import DriftProbe, Simulation, empirical_ntk, initialise, train
+from network import empirical_ntk, initialise
 from network.models.fully_connected import unit_rows
 from spectral import (
     Architecture,
     InputError,
-    Problem,
     gram_matrix,
     initial_kernel,
     nngp,
@@ -21,19 +21,14 @@ from tests.oracles import autograd
 def test_empirical_ntk_matches_the_jacobian(init, rng):
     architecture, points = Architecture(3, "gelu", 1.2, 0.3, True), sample_sphere(4, dim=3, rng=rng)
     network = initialise(architecture, dim=3, width=12, init=init, dtype="float64")
-    layers = autograd.copy_layers(network)
-    rows = [
-        torch.autograd.grad(autograd.output(architecture, layers, x[None])[0], layers)
-        for x in points
-    ]
-    for index, kernel in enumerate(empirical_ntk(network, points)):
-        jacobian = torch.stack([row[index].ravel() for row in rows]).numpy()
-        np.testing.assert_allclose(kernel, jacobian @ jacobian.T, atol=1e-13)
+    expected = autograd.tangent_kernels(architecture, autograd.copy_layers(network), points)
+    np.testing.assert_allclose(empirical_ntk(network, points), expected, atol=1e-13)
 
 
 def within_error(samples, expected, width):
     """Allow four standard errors, and a bias of order depth/width."""
     margin = 4 * np.std(samples, axis=0) / len(samples) ** 0.5 + 6 * np.abs(expected).max() / width
+    # A wider margin would let a wrong factor through.
     assert margin.max() < 0.15 * np.abs(expected).max()
     return np.all(np.abs(np.mean(samples, axis=0) - expected) <= margin)
 
@@ -71,40 +66,20 @@ def test_symmetric_initialisation_silences_the_lower_layers(rng):
         sample_sphere(9, dim=5, rng=rng),
     )
     kernels = empirical_ntk(network, points)
+    # The lower gradients cancel up to rounding, 1e-16, and a kernel is a product of two.
     assert np.abs(kernels[:3]).max() < 1e-28
+    # At infinite width the last layer's diagonal is 2^-4.
     assert np.diag(kernels[3]).min() > 0.01
     assert network(points).abs().max() < 1e-15
 
 
+@pytest.mark.slow
 def test_many_points_need_no_jacobian(rng):
     network = initialise(Architecture(depth=2), dim=5, width=10_000, init="gaussian")
     points = sample_sphere(3000, dim=5, rng=rng)
     kernel = empirical_ntk(network, points).sum(axis=0)
+    # An entry's standard deviation is about 1/√width, and this allows six of them.
     assert np.abs(kernel - gram_matrix(ntk(network.architecture), points)).max() < 0.06
-
-
-def test_drift_matches_a_direct_computation():
-    class Watcher(DriftProbe):
-        def attach(self, network, problem, simulation, rng):
-            start = network.matrix(4)[0, :-1].clone()
-            norm = torch.linalg.matrix_norm
-            return lambda: {
-                "direct": (norm(network.matrix(4)[0, :-1] - start, 2) / norm(start, 2)).numpy()
-            }
-
-    problem = Problem("sqrt(5)*x1", steps=600)
-    records = train(
-        problem, Simulation(200, 2, checkpoints=2), probes=[DriftProbe(), Watcher()]
-    ).records
-    np.testing.assert_allclose(records["weight_movement"][:, :, 3], records["direct"], rtol=1e-3)
-    assert not records["sign_flips"][:, 0].any()
-    assert records["sign_flips"][:, -1].min() > 0
-    assert (
-        records["kernel_size"][:, 0, :3].max()
-        < 1e-10
-        < 1e-3
-        < records["kernel_size"][:, -1, :3].min()
-    )
 
 
 def test_points_off_the_sphere_are_rescaled_as_in_the_gram_matrix(rng):

@@ -1,3 +1,5 @@
+"""Whole simulations: their seeds, precision, memory and refusals."""
+
 import os
 import subprocess
 import sys
@@ -32,6 +34,7 @@ def test_the_seed_alone_decides_the_result(problem):
     expected = errors(problem, threads=1, checkpoints=1)[:, -1]
     assert errors(problem, threads=3, checkpoints=[1, 7, 299])[:, -1].tolist() == expected.tolist()
     assert errors(problem, runs=2)[:, -1].tolist() == expected[:2].tolist()
+    # Three runs of each of two seeds all differ.
     assert len({*expected, *errors(problem, seed=1)[:, -1]}) == 6
 
 
@@ -43,9 +46,10 @@ def test_runs_advanced_together_match_runs_advanced_alone(monkeypatch):
     np.testing.assert_allclose(errors(), alone, rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("init", "expected"),
-    [
+    [  # These were measured before this package was written, with a separate implementation.
         ("symmetric", [0.921, 0.845, 0.578, 0.189, 0.058]),
         ("mirrored", [0.718, 0.507, 0.175, 0.057, 0.040]),
     ],
@@ -62,6 +66,7 @@ def test_tiny_steps_are_not_rounded_away():
     runs = train(problem, replace(SMALL, width=500, runs=8))
     observed = normalised_error(runs.records["squared_error"]).value[-1]
     assert runs.dtype == "float64"
+    # The margin covers 8 runs at a finite width. In float32 most updates would be lost.
     assert 1 - observed == pytest.approx(1 - predict(problem).error[-1], rel=0.2)
     assert train(PROBLEM, SMALL).dtype == "float32"
 
@@ -84,8 +89,10 @@ def test_memory_does_not_grow_with_runs_or_steps():
 def test_refusals():
     with pytest.raises(InputError, match="width must be even"):
         errors(width=63)
+    # Three square matrices of float32 take 3·4·(10⁶)² bytes.
     with pytest.raises(InputError, match=r"needs 12,0\d\d.\d GB"):
         errors(width=10**6, dtype="float32")
+    # One-sample SGD is stable below 2/Φ(1), and Φ(1) = depth/2^depth = 1/4.
     with pytest.raises(DivergenceError, match="below 8"):
         errors(replace(PROBLEM, lr=9))
     with pytest.raises(DivergenceError, match="diverged by step"):

@@ -22,22 +22,39 @@ def copy_layers(network):
     return [network.matrix(layer).double().clone().requires_grad_() for layer in layers]
 
 
-def output(architecture, layers, points):
-    results = []
+def pre_activations(architecture, layers, points):
+    """List, for each copy, every layer's pre-activations, the readout's last."""
+    copies = []
     for copy in range(len(layers[0])):
-        hidden = torch.as_tensor(points)
+        hidden, passes = torch.as_tensor(points), []
         for layer in layers:
             before = architecture.weight_std * hidden @ layer[copy, :-1]
             before = before + architecture.bias_std * layer[copy, -1]
             hidden = ACTIVATIONS[architecture.activation](before) / math.sqrt(before.shape[-1])
-        results.append(before[:, 0])
+            passes.append(before)
+        copies.append(passes)
+    return copies
+
+
+def output(architecture, layers, points):
+    results = [passes[-1][:, 0] for passes in pre_activations(architecture, layers, points)]
     return results[0] if len(results) == 1 else (results[0] - results[1]) / math.sqrt(2)
 
 
+def tangent_kernels(architecture, layers, points):
+    """Give J·Jᵀ for each layer's Jacobian J, the readout's last."""
+    rows = [torch.autograd.grad(output(architecture, layers, x[None])[0], layers) for x in points]
+    jacobians = [torch.stack(layer).flatten(1) for layer in zip(*rows, strict=True)]
+    return torch.stack([jacobian @ jacobian.T for jacobian in jacobians]).numpy()
+
+
+def loss(architecture, layers, points, labels):
+    return (torch.as_tensor(labels) - output(architecture, layers, points)).square().mean() / 2
+
+
 def sgd_step(architecture, layers, points, labels, rate):
-    loss = (torch.as_tensor(labels) - output(architecture, layers, points)).square().mean() / 2
     trained = layers if architecture.train_readout else layers[:-1]
-    gradients = torch.autograd.grad(loss, trained)
+    gradients = torch.autograd.grad(loss(architecture, layers, points, labels), trained)
     with torch.no_grad():
         for layer, gradient in zip(trained, gradients, strict=True):
             layer -= rate * gradient
