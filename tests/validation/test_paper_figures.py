@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from network import train
 from spectral import Architecture, gram_matrix, ntk
 from validation import reproduce
+from validation.studies.paper import figure1
 
 pytestmark = pytest.mark.usefixtures("tiny_networks")
 
@@ -35,6 +37,27 @@ def test_figure_1_draws_the_rates_of_degree_1(eigenvalue):
     assert len(result.panels) == 2
     for panel in result.panels:
         assert_rates(panel, 0.2, 1, eigenvalue)  # The paper's caption gives the step 0.2.
+
+
+def test_figure_1_tests_gradient_descent_on_the_sphere_and_not_on_its_sample(monkeypatch):
+    trained = []
+
+    def keeping(*arguments, **options):
+        trained.append(train(*arguments, **options))
+        return trained[-1]
+
+    monkeypatch.setattr(figure1, "train", keeping)
+    drawn = curves(reproduce("figure1", quick=True).panels[0])["test error"].y[-1]
+    records = {name: values.mean(axis=0) for name, values in trained[0].records.items()}
+    # A linear target has norm 1, and the network starts at 0. 2000 test points fix that to 3%.
+    assert records["test_error"][0] == pytest.approx(1, abs=0.1)
+    assert drawn == pytest.approx(np.sqrt(records["test_error"][-1] / records["test_error"][0]))
+
+
+def test_figure_3_draws_the_floor_of_a_fair_coin():
+    [panel] = reproduce("figure3", quick=True).panels
+    # Labels 0 and 1 have the mean square 1/2, of which the variance 1/4 is never learned.
+    assert curves(panel)["floor for random labels"].y == pytest.approx([np.sqrt(1 / 2)] * 2)
 
 
 def test_figure_4_draws_the_rates_of_degrees_1_2_and_3(eigenvalue):

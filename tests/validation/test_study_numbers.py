@@ -8,8 +8,15 @@ from scipy import stats
 
 from network import DriftProbe, Simulation, train
 from spectral import Architecture, Problem, predict
-from validation import layer_drift, spectral_bias, sweep, width_study
-from validation.reporting.statistics import power_law
+from validation import (
+    kernel_concentration,
+    layer_drift,
+    reproduce,
+    spectral_bias,
+    sweep,
+    width_study,
+)
+from validation.reporting.statistics import normalised_error, power_law
 from validation.studies import widths
 
 PROBLEM = Problem("x1 + x1*x2", architecture=Architecture(depth=2), steps=60)
@@ -55,6 +62,29 @@ def test_a_gap_within_its_margin_is_left_out_of_the_fit():
     clear = [widths.WidthGap(width, 1 / width, 1e-4) for width in (10, 100, 1000)]
     exponent, _ = widths._fit([*clear, widths.WidthGap(10_000, 0.01, 0.02)])
     assert exponent == pytest.approx(-1)
+
+
+def test_concentration_is_reported_at_the_largest_width_in_any_order():
+    result = kernel_concentration(Architecture(1), dim=3, widths=[64, 4096, 8], runs=3, points=10)
+    [row], [line] = result.findings["layers"], result.panels[0].series
+    assert row["at_largest_width"] == line.y[1] == min(line.y)
+
+
+def test_the_sign_polynomials_degrees_stand_in_their_own_columns():
+    row = reproduce("sign-polynomial", quick=True).findings["degrees"][1]
+    assert (row["gap"], row["tolerance"]) == (0.2, 0.01)
+    # The paper takes k = ⌈ln(2/ε)/η²⌉ = 133 terms, and compresses to D = ⌊√(2k·ln(4k/ε))⌋ = 53.
+    assert (row["uncompressed"], row["compressed"]) == (2 * 133 + 1, 2 * 53 + 1)
+    assert row["stated_bound"] == pytest.approx(15 * np.log(1000))  # It is (3/η)·ln(2/(ηε)).
+    assert row["minimax"] < row["minimax_same_error"] < row["compressed"]
+
+
+def test_the_standard_error_of_a_normalised_error_is_the_jackknifes(rng):
+    squared = rng.gamma(5, size=(400, 1)) * [1, 0.3] + rng.gamma(2, 0.1, size=(400, 2))
+    others = squared.sum(axis=0) - squared
+    left_out = np.sqrt(others[:, 1] / others[:, 0])
+    jackknife = np.sqrt((len(squared) - 1) * left_out.var())
+    assert normalised_error(squared).stderr[1] == pytest.approx(jackknife, rel=0.01)
 
 
 def test_a_power_law_through_two_points_claims_no_error():
