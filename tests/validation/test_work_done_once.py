@@ -44,6 +44,10 @@ def work(monkeypatch):
 def test_on_the_sphere(command, work):
     COMMANDS[command](Problem("x1 + x1*x2", steps=60))
     assert set(work.values()) == {1}
+    # A spectrum is computed again only to reach further, and never for degrees that are known.
+    for name in {name for name, _ in work}:
+        cuts = [cut for other, cut in work if other == name]
+        assert cuts == sorted(cuts)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -63,7 +67,7 @@ def test_a_sweep_cell(work, tmp_path, undrawn):
     assert set(work.values()) == {1}
 
 
-@pytest.mark.parametrize(("name", "problems"), [("figure1", 1), ("figure4", 3)])
+@pytest.mark.parametrize(("name", "problems"), [("demo", 2), ("figure1", 1), ("figure4", 3)])
 def test_a_figure_asks_once_for_each_of_its_problems(name, problems, work, tiny_networks):
     reproduce(name, quick=True)
     assert max(work.values()) <= problems

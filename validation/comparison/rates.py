@@ -8,7 +8,7 @@ import numpy as np
 
 from network import Simulation
 from network.probes.error import measured_degrees
-from spectral import Problem, spectrum
+from spectral import Problem
 from spectral.arrays import Array
 from spectral.dynamics.schedule import Schedule
 from validation.comparison.pairing import Twins, last_paired_step
@@ -145,10 +145,8 @@ def measure_rates(theory: Problem, twins: Twins, speed: Speed) -> list[Rate]:
     degrees = measured_degrees(theory)
     if not degrees:
         return []
-    own, whole = (
-        spectrum(kernel, dim=theory.dim, max_degree=max(degrees)).eigenvalues
-        for kernel in (theory.training_kernel, theory.whole_kernel)
-    )
+    own = {degree: theory.dynamics.eigenvalue(degree) for degree in degrees}
+    whole = {degree: theory.whole_dynamics.eigenvalue(degree) for degree in degrees}
     schedule, steps = theory.step_sizes, twins.steps
     elapsed = max(float(schedule.elapsed(steps)[-1]), 1e-300)
     movement = float(twins.movement[:, -1].mean())

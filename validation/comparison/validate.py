@@ -1,24 +1,22 @@
 """Train the real network, and hold it against every prediction."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from network import Runs, Simulation, train
+from network import Simulation, train
 from network.execution import choose_execution
 from spectral import Problem, as_kernel, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
-from validation.comparison.figure import AXES, ERROR_LABEL, decay_panel, observed_series
+from validation.comparison.figure import AXES, decay_panel
 from validation.comparison.judging import compare, needed_steps
 from validation.comparison.pairing import require_room_for_twins
 from validation.comparison.tables import comparison_findings, curve_rows
 from validation.comparison.words import comparison_notes
 from validation.reporting.results import Result
-
-__all__ = ["ERROR_LABEL", "observed_series", "run_settings", "run_title", "validate"]
+from validation.reporting.runs import run_settings, run_title
 
 _SMOOTH_STRIDES = 100
 """The figure's predicted curves are drawn through this many even strides."""
@@ -65,23 +63,4 @@ def validate(
         findings=comparison_findings(comparison),
         notes=comparison_notes(comparison),
         rows=curve_rows(comparison, shown),
-    )
-
-
-def run_settings(runs: Runs) -> dict[str, Any]:
-    """Give everything that the runs' numbers depend on."""
-    own = {
-        name: getattr(runs.simulation, name) for name in ("width", "runs", "seed", "test_points")
-    }
-    return runs.problem.settings() | own | {"dtype": runs.dtype, "device": runs.device}
-
-
-def run_title(runs: Runs) -> str:
-    """Describe the runs in two short lines."""
-    problem, name = runs.problem, runs.problem.target.name
-    name, depth = name if len(name) < 32 else name[:29] + "...", problem.architecture.depth
-    count = "1 run" if runs.simulation.runs == 1 else f"{runs.simulation.runs} runs"
-    return (
-        f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
-        f"depth {depth}, width {runs.simulation.width}, {count}"
     )

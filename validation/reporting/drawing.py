@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 IMAGE_FORMATS = ("png", "pdf", "svg")
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-_LINE_OPTIONS: dict[str, dict[str, Any]] = {
+_LINE_OPTIONS: dict[Style, dict[str, Any]] = {
     Style.OBSERVED: {"marker": "o", "markersize": 3, "linewidth": 1.3, "zorder": 3},
     Style.POINTS: {"marker": "o", "markersize": 3, "linestyle": "", "zorder": 3},
     Style.EXACT: {"linewidth": 1.1},

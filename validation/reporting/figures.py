@@ -48,7 +48,7 @@ class Series:
     label: str
     x: ArrayLike
     y: ArrayLike
-    style: Style | str = Style.OBSERVED
+    style: Style = Style.OBSERVED
     colour: int = BLUE
     band: ArrayLike | None = None
 
