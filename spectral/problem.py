@@ -165,8 +165,12 @@ class Problem:
         return self.domain.dynamics(kernel, self.start_kernel, self.optimiser, self.noise)
 
     def settings(self) -> dict[str, object]:
-        """Give the fields as plain data."""
-        settings = {
+        """Give the fields as plain data.
+
+        Returns:
+            Each field by name, with the architecture's among them, and functions as text.
+        """
+        settings: dict[str, object] = {
             "target": self.target.name,
             **self.architecture.settings(),
             "dim": self.dim,

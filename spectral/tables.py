@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,18 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 FORMATS = ("text", "csv", "json", "markdown", "latex")
+
+Cell: TypeAlias = int | float | Decimal | Fraction | str | None
+"""A Decimal shows exactly its own digits, a Fraction is exact, and None is an empty cell."""
+
+_LARGEST_EXACT_FLOAT = 2**53
+"""Above this, float64 cannot hold every whole number."""
+_FLOAT_DIGITS = 17
+_FLOAT_EXPONENT = 307
+_LONG_COUNT = 10**16
+"""From here on, a whole number is shown to a reader in scientific notation."""
+_FORMULA_STARTS = ("=", "+", "-", "@")
+"""A spreadsheet would run text that starts with one of these."""
 
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -52,28 +64,62 @@ class Table:
 
     columns: dict[str, list[Any]]
     notes: tuple[str, ...] = ()
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, columns: Mapping[str, Any], *notes: str, **settings: Any) -> Table:
-        """Build from lists or arrays."""
+    def of(cls, columns: Mapping[str, Iterable[object]], *notes: str, **settings: object) -> Table:
+        """Build a table column by column.
+
+        Args:
+            columns: The cells of each column as a list or an array, by its name.
+            *notes: Sentences that a reader of the numbers must know.
+            **settings: What the numbers were computed from.
+
+        Returns:
+            The table. NumPy's numbers become Python's, and NaN becomes None.
+        """
         plain = {name: [_plain(cell) for cell in cells] for name, cells in columns.items()}
         return cls(plain, notes, settings)
 
     @classmethod
-    def of_rows(cls, rows: Iterable[Mapping[str, Any]], *notes: str, **settings: Any) -> Table:
-        """Build from one mapping for each row."""
+    def of_rows(
+        cls, rows: Iterable[Mapping[str, object]], *notes: str, **settings: object
+    ) -> Table:
+        """Build a table row by row.
+
+        Args:
+            rows: The cells of each row, by column name. A missing name is an empty cell.
+            *notes: Sentences that a reader of the numbers must know.
+            **settings: What the numbers were computed from.
+
+        Returns:
+            The table, with its columns in the order in which they first appear.
+        """
         rows = list(rows)
         names = dict.fromkeys(name for row in rows for name in row)
         return cls.of({name: [row.get(name) for row in rows] for name in names}, *notes, **settings)
 
     def rows(self) -> list[dict[str, Any]]:
-        """Give one mapping for each row."""
+        """Read the table row by row.
+
+        Returns:
+            The cells of each row, by column name.
+
+        >>> Table.of({"degree": [0, 1]}).rows()
+        [{'degree': 0}, {'degree': 1}]
+        """
         cells = zip(*self.columns.values(), strict=True)
         return [dict(zip(self.columns, row, strict=True)) for row in cells]
 
     def __getitem__(self, name: str) -> np.ndarray:
-        """Give one column as an array, with NaN for empty cells."""
+        """Read one column.
+
+        Args:
+            name: The column's name.
+
+        Returns:
+            Its cells as an array, with NaN for empty ones.
+        """
         require_choice("column", name, self.columns)
         return np.array([math.nan if cell is None else cell for cell in self._native(name)])
 
@@ -91,12 +137,17 @@ class Table:
         return replace(self, columns={name: self.columns[name] for name in names})
 
     def to_pandas(self) -> pandas.DataFrame:
-        """Give a data frame. A column that float64 cannot hold keeps exact Python numbers."""
+        """Convert to pandas.
+
+        Returns:
+            A data frame, with the notes and settings in its `attrs`. A column that float64 cannot
+            hold keeps exact Python numbers.
+        """
         import pandas
 
         def column(name: str) -> pandas.Series:
             cells = self._native(name)
-            huge = any(isinstance(cell, int) and abs(cell) > 2**53 for cell in cells)
+            huge = any(map(_is_huge_integer, cells))
             return pandas.Series(cells, dtype=object if huge else None)
 
         frame = pandas.DataFrame({name: column(name) for name in self.columns})
@@ -136,7 +187,8 @@ class Table:
         notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
         return self._grid("html", str) + notes
 
-    def _native(self, name: str) -> list[Any]:
+    def _native(self, name: str) -> list[Cell]:
+        """Give a column's cells, with its Decimals as floats if none of them loses by that."""
         cells = self.columns[name]
         if all(_fits_float(cell) for cell in cells if isinstance(cell, Decimal)):
             return [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
@@ -157,10 +209,10 @@ class Table:
         return ["left" if text else "right" for text in textual]
 
     def _csv(self) -> str:
-        def cell_text(cell: Any) -> str:
-            # A spreadsheet would run text that starts like a formula.
-            risky = isinstance(cell, str) and cell.lstrip()[:1] in tuple("=+-@")
-            return f"'{cell}" if risky else _full(cell)
+        def cell_text(cell: Cell) -> str:
+            if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS):
+                return f"'{cell}"
+            return _full(cell)
 
         output = io.StringIO()
         writer = csv.writer(output, lineterminator="\n")
@@ -168,26 +220,27 @@ class Table:
         return output.getvalue()
 
     def _json(self) -> str:
-        document = {"format_version": FORMAT_VERSION, "settings": self.settings}
-        return (
-            json.dumps(document | {"notes": self.notes, "rows": self.json_rows()}, indent=1) + "\n"
-        )
+        document = {
+            "format_version": FORMAT_VERSION,
+            "settings": self.settings,
+            "notes": self.notes,
+            "rows": self.json_rows(),
+        }
+        return json.dumps(document, indent=1) + "\n"
 
-    def json_rows(self) -> list[dict[str, Any]]:
-        """Give the rows for JSON, with strings for numbers that a reader would round."""
+    def json_rows(self) -> list[dict[str, int | float | str | None]]:
+        """Read the table row by row, in values that JSON can hold.
 
-        def convert(cell: Any) -> Any:
-            if isinstance(cell, Decimal):
-                return float(cell) if _fits_float(cell) else _full(cell)
-            exact = isinstance(cell, Fraction) or isinstance(cell, int) and abs(cell) > 2**53
-            return _full(cell) if exact or cell in (math.inf, -math.inf) else cell
-
-        return [{name: convert(cell) for name, cell in row.items()} for row in self.rows()]
+        Returns:
+            The cells of each row, with strings for numbers that a JSON reader would round.
+        """
+        return [{name: _for_json(cell) for name, cell in row.items()} for row in self.rows()]
 
     def _latex(self) -> str:
-        def cell_text(cell: Any) -> str:
+        def cell_text(cell: Cell) -> str:
             if cell is None or isinstance(cell, str):
                 return "{" + "".join(_LATEX.get(c, c) for c in cell or "") + "}"
+            # 1.5e-07 becomes 1.5 times 10 to the power -7.
             number = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", _brief(cell))
             return f"${number}$".replace("inf", r"\infty")
 
@@ -212,29 +265,51 @@ class Tabular(ABC):
         return self.table()._repr_html_()
 
 
-def _plain(cell: Any) -> Any:
+def _plain(cell: object) -> object:
     cell = cell.item() if isinstance(cell, np.generic) else cell
     # Only NaN differs from itself, as a float or as a Decimal.
     return None if cell != cell else cell
 
 
+def _is_huge_integer(cell: Cell) -> bool:
+    return isinstance(cell, int) and abs(cell) > _LARGEST_EXACT_FLOAT
+
+
 def _fits_float(cell: Decimal) -> bool:
-    return not cell or len(cell.as_tuple().digits) <= 17 and abs(cell.adjusted()) < 307
+    if cell == 0:
+        return True
+    return len(cell.as_tuple().digits) <= _FLOAT_DIGITS and abs(cell.adjusted()) < _FLOAT_EXPONENT
 
 
-def _full(cell: Any) -> str:
+def _for_json(cell: Cell) -> int | float | str | None:
     if isinstance(cell, Decimal):
-        return "0" if not cell else format(cell, "f" if -2 <= cell.adjusted() <= 0 else "e")
+        return float(cell) if _fits_float(cell) else _full(cell)
+    if isinstance(cell, Fraction) or _is_huge_integer(cell) or cell in (math.inf, -math.inf):
+        return _full(cell)
+    return cell
+
+
+def _full(cell: Cell) -> str:
+    """Write a cell with every digit that it has."""
+    if cell is None:
+        return ""
+    if isinstance(cell, Decimal):
+        if cell == 0:
+            return "0"
+        # Only numbers from 0.01 to 10 are written without an exponent.
+        return format(cell, "f" if -2 <= cell.adjusted() <= 0 else "e")
     if isinstance(cell, int) and not isinstance(cell, bool):
         return str(Decimal(cell))  # str() refuses integers of over 4300 digits.
-    return "" if cell is None else str(cell)
+    return str(cell)
 
 
-def _brief(cell: Any) -> str:
+def _brief(cell: Cell) -> str:
     """Shorten what a reader does not need in full: plain floats, and very large counts."""
     if isinstance(cell, float):
         return f"{cell:.6g}"
-    return f"{Decimal(cell):.6e}" if isinstance(cell, int) and cell >= 10**16 else _full(cell)
+    if isinstance(cell, int) and cell >= _LONG_COUNT:
+        return f"{Decimal(cell):.6e}"
+    return _full(cell)
 
 
 def _markdown(text: str) -> str:

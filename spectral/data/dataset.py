@@ -61,13 +61,25 @@ class Dataset:
         return float(np.mean(self.labelled()[1] ** 2))
 
     def labelled(self) -> tuple[Array, Array]:
-        """Give the points and labels, for work that needs both."""
+        """Give the points and labels, for work that needs both.
+
+        Returns:
+            The points in rows, and one label for each. Data without labels is refused.
+        """
         if self.labels is None:
             raise InputError("This needs labels, and the data has none. Give --labels, or labels=.")
         return self.points, self.labels
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw rows with replacement."""
+        """Draw rows with replacement.
+
+        Args:
+            size: The number of rows.
+            rng: The source of randomness.
+
+        Returns:
+            Their points and their labels.
+        """
         points, labels = self.labelled()
         chosen = rng.integers(len(points), size=size)
         return points[chosen], labels[chosen]

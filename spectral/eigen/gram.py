@@ -3,7 +3,7 @@
 import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from spectral.arrays import Array
 from spectral.data.dataset import Dataset
 from spectral.eigen.eigenpairs import Lanczos, all_eigenpairs, face_labels, is_dense, repeats
 from spectral.kernels.base import TILE, Kernel
-from spectral.kernels.named import as_kernel
+from spectral.kernels.named import KernelLike, as_kernel
 from spectral.numerics.arithmetic import FLOATS
 from spectral.numerics.cosine import Cosine
 from spectral.numerics.sphere import onto_sphere
@@ -21,14 +21,33 @@ from spectral.numerics.unbounded_floats import decimal_context
 from spectral.tables import Table, Tabular
 
 _ROWS = 512
+"""One thread fills this many rows of a Gram matrix at a time."""
+_NEAR_POLE = 1e-4
+"""A cosine this close to ±1 is computed again, from the distance between its points."""
 _DENSE = 3000
 """Up to this many points, the whole spectrum is computed by default."""
-_TIE = 12
+_DEFAULT_COUNT = 20
+_ZERO = 4
+"""An eigenvalue within this many times `error` of 0 is given as 0."""
+_PRINTED_ERROR = 6
+"""The table's error is this many times `error`, since it covers the rounding of digits too."""
+_TIE = 2 * _PRINTED_ERROR
 """Eigenvalues within this many times `error` count as one, since their printed ranges overlap."""
 
 
-def gram_matrix(kernel: Any, points: ArrayLike) -> Array:
-    """Give h(⟨x_i, x_j⟩) for rows put on the sphere, exact for equal and opposite points too."""
+def gram_matrix(kernel: KernelLike, points: ArrayLike) -> Array:
+    """Give h(⟨x_i, x_j⟩) for every pair of points, exact for equal and opposite points too.
+
+    Args:
+        kernel: Anything that `as_kernel` reads.
+        points: One point to a row. Each is scaled to length 1.
+
+    Returns:
+        The symmetric matrix, of shape (n, n).
+
+    >>> gram_matrix("1 + t", [[2, 0], [0, 1]]).tolist()
+    [[2.0, 1.0], [1.0, 2.0]]
+    """
     unit = onto_sphere(points)
     limits.require_memory("The Gram matrix", 24 * len(unit) ** 2)
     lower = _lower_triangle(as_kernel(kernel), unit)
@@ -55,19 +74,27 @@ def _lower_triangle(kernel: Kernel, points: Array) -> Array:
         height = max(1, TILE // stop)
         for row in range(start, stop, height):
             tile = gram[row : min(row + height, stop), :stop]
-            cosine = Cosine.of_floats(tile)
-            # One ulp in a cosine near ±1 moves the kernel by 1e-8, so use the distance there.
-            for line in np.flatnonzero(cosine.gap.min(axis=1) < 1e-4):
-                near = np.flatnonzero(cosine.gap[line] < 1e-4)
-                pole = cosine.pole[line, near]
-                gap = np.sum((points[near] * pole[:, None] - points[row + line]) ** 2, axis=1) / 2
-                cosine.gap[line, near], tile[line, near] = gap, pole * (1 - gap)
-            tile[:] = kernel.evaluate(cosine, FLOATS)
+            tile[:] = kernel.evaluate(_exact_near_poles(tile, points[row:], points), FLOATS)
         gram[start:stop, start:stop] = np.tril(gram[start:stop, start:stop])
 
     with threadpool_limits(1), ThreadPoolExecutor(limits.usable_cores()) as pool:
         list(pool.map(fill, reversed(range(0, size, _ROWS))))
     return gram
+
+
+def _exact_near_poles(products: Array, row_points: Array, column_points: Array) -> Cosine:
+    """Turn inner products into cosines, and correct in place those that are near ±1.
+
+    One rounding error there moves a kernel by 1e-8. The points' distance has no such loss.
+    """
+    cosine = Cosine.of_floats(products)
+    for row in np.flatnonzero(cosine.gap.min(axis=1) < _NEAR_POLE):
+        near = np.flatnonzero(cosine.gap[row] < _NEAR_POLE)
+        pole = cosine.pole[row, near]
+        gap = np.sum((column_points[near] * pole[:, None] - row_points[row]) ** 2, axis=1) / 2
+        cosine.gap[row, near] = gap
+        products[row, near] = pole * (1 - gap)
+    return cosine
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,6 +103,13 @@ class GramSpectrum(Tabular):
 
     A repeated eigenvalue appears once for each copy. Its first eigenvector points along the labels'
     part in the whole eigenspace, so the labels have no energy along the other copies.
+
+    Attributes:
+        kernel: The kernel h.
+        data: The points, with any labels.
+        eigenvalues: The largest eigenvalues.
+        error: The absolute error of each.
+        vectors: The unit eigenvectors as columns, or None if they were not kept.
     """
 
     kernel: Kernel
@@ -92,16 +126,20 @@ class GramSpectrum(Tabular):
         return np.asarray((self.data.labels @ self.vectors) ** 2 / len(self.data.labels))
 
     def table(self) -> Table:
-        """Lay out the eigenvalues, with only the digits that their error allows."""
+        """Lay out the eigenvalues, with only the digits that their error allows.
 
-        def rounded(value: float) -> Any:
+        Returns:
+            One row for each eigenvalue, with its share of the trace and of any labels.
+        """
+
+        def rounded(value: float) -> Decimal:
             digits = int(math.log10(abs(value) / self.error)) + 1 if value else 1
             return decimal_context(digits).create_decimal(value)
 
         columns = {
             "position": range(1, len(self.eigenvalues) + 1),
             "eigenvalue": map(rounded, self.eigenvalues.tolist()),
-            "error": [float(f"{6 * self.error:.1e}")] * len(self.eigenvalues),
+            "error": [float(f"{_PRINTED_ERROR * self.error:.1e}")] * len(self.eigenvalues),
             "trace_share": self.eigenvalues / self.kernel.trace,
         }
         if self.label_energies is not None and self.data.labels is not None:
@@ -119,7 +157,11 @@ class GramSpectrum(Tabular):
 
 
 def gram_spectrum(
-    kernel: Any, data: Dataset | ArrayLike, *, count: int | None = None, vectors: bool = False
+    kernel: KernelLike,
+    data: Dataset | ArrayLike,
+    *,
+    count: int | None = None,
+    vectors: bool = False,
 ) -> GramSpectrum:
     """Compute the largest eigenvalues of Gram/n, each as often as it is repeated.
 
@@ -131,11 +173,16 @@ def gram_spectrum(
 
     Returns:
         The eigenvalues, their error, and the labels' energy along each eigenvector.
+
+    >>> gram_spectrum("1 + t", [[1, 0], [0, 1]]).eigenvalues.round(9).tolist()
+    [1.5, 0.5]
     """
-    kernel, data = as_kernel(kernel), data if isinstance(data, Dataset) else Dataset(data)
+    kernel = as_kernel(kernel)
+    if not isinstance(data, Dataset):
+        data = Dataset(data)
     size = len(data.points)
     if count is None:
-        count = size if size <= _DENSE else 20
+        count = size if size <= _DENSE else _DEFAULT_COUNT
     count = min(size, limits.require_integer("count", count, 1, limits.POINTS))
     require_spectrum_memory(size, count)
     return spectrum_of_triangle(kernel, data, upper_triangle(kernel, data), count, vectors)
@@ -151,7 +198,9 @@ def spectrum_of_triangle(
     kernel: Kernel, data: Dataset, upper: Array, count: int, vectors: bool
 ) -> GramSpectrum:
     """Do the work of `gram_spectrum` on a Gram matrix from `upper_triangle`, which is kept."""
-    size, vectors = len(upper), vectors or data.labels is not None
+    size = len(upper)
+    vectors = vectors or data.labels is not None
+    # Rounding gathers in the eigensolver's sums, and in each layer of the kernel.
     rounding = (math.sqrt(size) + 4 * kernel.hints.cost) * np.finfo(float).eps
     if is_dense(size, count):
         values, basis = all_eigenpairs(upper, vectors=vectors)
@@ -161,9 +210,10 @@ def spectrum_of_triangle(
         search.extend(count)
         error = rounding * max(np.abs(search.values).max(), search.shift / 2)
         search.complete(count, _TIE * error, data.labels)
-        values, basis = search.values, search.vectors if vectors else None
+        values = search.values
+        basis = search.vectors if vectors else None
         error = max(error, search.residual())
-    values = np.where(np.abs(values) <= 4 * error, 0, values)
+    values = np.where(np.abs(values) <= _ZERO * error, 0, values)
     if basis is not None:
         if data.labels is not None:
             _align_repeats(values, basis, data.labels, _TIE * error)
@@ -173,6 +223,7 @@ def spectrum_of_triangle(
 
 def _align_repeats(values: Array, basis: Array, labels: Array, tie: float) -> None:
     """Turn each eigenspace to face the labels, and never mix the null space with another."""
+    # Moving the other eigenvalues away from 0 keeps the smallest from counting as its copy.
     apart = values + 2 * tie * np.sign(values)
     for copies in repeats(apart, tie):
         face_labels(basis[:, copies], labels)

@@ -113,7 +113,11 @@ class Spectrum(Tabular):
         return Request(self.kernel, self.dim, self.max_degree, self.digits)
 
     def remarks(self) -> list[str]:
-        """State what a reader of the numbers must know."""
+        """State what a reader of the numbers must know.
+
+        Returns:
+            Whole sentences, which `table` adds to its notes.
+        """
         remarks = []
         if self.indefinite:
             first = int(np.argmax(self.values.mantissa < 0))

@@ -10,18 +10,18 @@ import numpy as np
 from spectral.errors import InputError
 from spectral.formulas.formula import PI, Formula, apply, as_node, variable
 from spectral.formulas.parser import parse
-from spectral.numerics.arithmetic import FLOATS
+from spectral.numerics.arithmetic import FLOATS, Value
 
 
 class SympyExpression(Protocol):
     """A SymPy expression, described without importing SymPy."""
 
     @property
-    def free_symbols(self) -> set[Any]:
+    def free_symbols(self) -> set[object]:
         """The symbols that the expression depends on."""
 
 
-FunctionLike: TypeAlias = str | SympyExpression | Callable[[Any], Any]
+FunctionLike: TypeAlias = str | SympyExpression | Callable[[Value], Value]
 """A function of one variable, as text, as a SymPy expression or as a Python function."""
 
 

@@ -13,12 +13,14 @@ from typing import Any, TypeVar
 
 from spectral import limits
 from spectral.errors import InputError
-from spectral.numerics.arithmetic import Arithmetic, Symbols, as_typed
+from spectral.numerics.arithmetic import Arithmetic, Symbols, Value, as_typed
 
 ODD_FUNCTIONS = ("sin", "tan", "asin", "atan", "sinh", "tanh", "erf", "sign")
 EVEN_FUNCTIONS = ("cos", "cosh", "abs")
 FUNCTIONS = (*ODD_FUNCTIONS, *EVEN_FUNCTIONS, "exp", "log", "sqrt", "acos")
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+_LARGEST_NUMBER = 1e300
 
 T = TypeVar("T")
 
@@ -102,11 +104,13 @@ class Formula:
                     results.pop(operand, None)
         return results[self]
 
-    def evaluate(self, variables: Mapping[str, Any], ops: Arithmetic) -> Any:
+    def evaluate(self, variables: Mapping[str, Value], ops: Arithmetic) -> Value:
         """Compute the value in one arithmetic."""
         return self.fold(lambda node, operands: node.operate(operands, variables, ops))
 
-    def operate(self, operands: list[Any], variables: Mapping[str, Any], ops: Arithmetic) -> Any:
+    def operate(
+        self, operands: list[Value], variables: Mapping[str, Value], ops: Arithmetic
+    ) -> Value:
         """Carry out this node's own operation on the values of its operands."""
         match self.kind:
             case "number":
@@ -132,7 +136,7 @@ def variable(name: str) -> Formula:
     return Formula("variable", value=name)
 
 
-def as_node(value: Any) -> Formula:
+def as_node(value: object) -> Formula:
     """Wrap a number as a node, and pass a node through."""
     if isinstance(value, Formula):
         return value
@@ -141,7 +145,7 @@ def as_node(value: Any) -> Formula:
     if value == math.pi:
         return PI
     exact = as_typed(value)
-    if abs(exact) > 1e300 or _bits(exact) > limits.NUMBER_BITS:
+    if abs(exact) > _LARGEST_NUMBER or _bits(exact) > limits.NUMBER_BITS:
         raise InputError("A number in the formula is too large or has too many digits.")
     return Formula("number", value=exact)
 
@@ -176,7 +180,7 @@ DERIVED: dict[str, Callable[..., Formula]] = {
 }
 
 
-def apply(name: str, *arguments: Any) -> Formula:
+def apply(name: str, *arguments: Formula | float | Fraction) -> Formula:
     """Build the node for an operator or function, working out rational constants at once."""
     name = ALIASES.get(name, name)
     operands = tuple(as_node(argument) for argument in arguments)

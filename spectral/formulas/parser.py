@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from inspect import Signature, signature
-from typing import Any
 
 from spectral import limits
 from spectral.errors import InputError, unknown
@@ -31,6 +30,8 @@ _TOKEN = re.compile(
     r"|(?P<symbol>\S)"
 )
 _CALLABLE = {*FUNCTIONS, *DERIVED, *ALIASES}
+_MOST_DIGITS = 1000
+_MOST_EXPONENT_DIGITS = 3
 
 
 def parse(text: str) -> Formula:
@@ -41,6 +42,7 @@ def parse(text: str) -> Formula:
     """
     if len(text) > limits.FORMULA_LENGTH:
         raise InputError(f"The formula is longer than {limits.FORMULA_LENGTH:,} characters.")
+    # Normalising would join these to the digit before them, so that x1² became x12.
     text = re.sub("⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+", lambda power: f"^({power[0]})", text)
     text = re.sub("[¼-¾⅐-⅞]", lambda fraction: f" {fraction[0]} ", text)
     text = unicodedata.normalize("NFKC", text).lower().translate(_SPELLINGS).replace("**", "^")
@@ -51,8 +53,8 @@ def parse(text: str) -> Formula:
 
 
 def parse_call(
-    text: str, functions: Mapping[str, Callable[..., Any]]
-) -> tuple[str, list[Any]] | None:
+    text: str, functions: Mapping[str, Callable[..., object]]
+) -> tuple[str, list[int | Fraction]] | None:
     """Read "name" or "name(1, 0.5)" for one of these functions. Give None for other text."""
     call = re.fullmatch(r"([a-z_-]+)\s*(?:\(([^()]*)\))?", text.strip().lower())
     if not call or (name := call[1].replace("-", "_")) not in functions:
@@ -73,10 +75,12 @@ class _Parser:
     """Recursive descent, with one method for each level of precedence."""
 
     def __init__(self, tokens: list[tuple[str, str]]) -> None:
+        # Each token is a kind and a text. The next one is last in the list.
         self.tokens = [("end", ""), *reversed(tokens)]
         self.nesting = 0
 
     def take(self, *symbols: str) -> str | None:
+        """Remove and give the next token, if it is one of these."""
         return self.tokens.pop()[1] if self.tokens[-1][1] in symbols else None
 
     def expect(self, symbol: str) -> None:
@@ -133,7 +137,8 @@ class _Parser:
         kind, text = self.tokens.pop()
         if kind == "name":
             return self.named(text)
-        if len(text) > 1000 or len(text.partition("e")[2].lstrip("+-0")) > 3:
+        exponent = text.partition("e")[2].lstrip("+-0")
+        if len(text) > _MOST_DIGITS or len(exponent) > _MOST_EXPONENT_DIGITS:
             raise InputError("A number in the formula is too large or has too many digits.")
         if kind == "number":
             return as_node(Fraction(text))

@@ -20,13 +20,22 @@ from spectral.numerics.arithmetic import FLOATS, as_typed
 
 Monomial = tuple[tuple[int, int], ...]
 """Sorted pairs of a coordinate's index and its power."""
+Term = tuple[Monomial, fmpq]
+
+_VALUES_AT_ONCE = 2**18
+_MERGED = 4
+"""A product is tried if its terms would be few enough after merging in groups of this size."""
 
 
 class Polynomial:
-    """A sum of monomials. Only the coordinates that occur cost anything."""
+    """A sum of monomials. Only the coordinates that occur cost anything.
 
-    def __init__(self, terms: Iterable[tuple[Monomial, Any]] = ()) -> None:
-        sums: dict[Monomial, Any] = defaultdict(fmpq)
+    FLINT's `fmpq_mpoly` stores every coordinate's power in every term, which is slower in the
+    thousands of dimensions that targets can have.
+    """
+
+    def __init__(self, terms: Iterable[Term] = ()) -> None:
+        sums: dict[Monomial, fmpq] = defaultdict(fmpq)
         for monomial, coefficient in terms:
             sums[monomial] += coefficient
             _require_few(len(sums))
@@ -37,7 +46,7 @@ class Polynomial:
         """The largest total power."""
         return max(map(_order, self.terms), default=0)
 
-    def scaled(self, factor: Any) -> Iterable[tuple[Monomial, Any]]:
+    def scaled(self, factor: fmpq | int) -> Iterable[Term]:
         """Give the terms times a number."""
         return ((monomial, c * factor) for monomial, c in self.terms.items())
 
@@ -52,7 +61,7 @@ class Polynomial:
 
     def __mul__(self, other: Polynomial) -> Polynomial:
         _require_low(self.degree + other.degree)
-        _require_few(len(self.terms) * len(other.terms) // 4)
+        _require_few(len(self.terms) * len(other.terms) // _MERGED)
         pairs = ((m, c, n, e) for m, c in self.terms.items() for n, e in other.terms.items())
         return Polynomial((_multiply(m, n), c * e) for m, c, n, e in pairs)
 
@@ -75,7 +84,7 @@ class Polynomial:
             if power >= 2
         )
 
-    def fischer_norm(self) -> Any:
+    def fischer_norm(self) -> fmpq:
         """Return Σ c_α² α!, the norm in which multiplying by ‖x‖² is adjoint to the Laplacian."""
         weights = (math.prod(math.factorial(p) for _, p in monomial) for monomial in self.terms)
         return sum((c * c * w for c, w in zip(self.terms.values(), weights, strict=True)), fmpq())
@@ -92,7 +101,8 @@ class Polynomial:
     def __call__(self, points: Array) -> Array:
         factors, rows, coefficients = self._layout
         powers = points.T[factors[:, 0]] ** factors[:, 1:]
-        total, chunk = np.zeros(len(points)), max(1, 2**18 // max(1, len(points)))
+        total = np.zeros(len(points))
+        chunk = max(1, _VALUES_AT_ONCE // max(1, len(points)))
         for start in range(0, len(rows), chunk):
             monomials = powers[rows[start : start + chunk]].prod(axis=1)
             total += np.einsum("m,mp->p", coefficients[start : start + chunk], monomials)
@@ -167,32 +177,42 @@ def harmonic_parts(polynomial: Polynomial, dim: int) -> dict[int, tuple[Polynomi
     H g = Σ_i (-1)^i ‖x‖^2i Δ^i g / (4^i i! (d/2+k-1-i)_i). On the sphere ‖x‖ = 1, so it is
     never multiplied out, and the work does not depend on the dimension.
     """
-    half, homogeneous = fmpq(dim, 2), defaultdict(list)
-    seeds: dict[int, list[tuple[Monomial, Any]]] = defaultdict(list)
-    for monomial, coefficient in polynomial.terms.items():
-        homogeneous[_order(monomial)].append((monomial, coefficient))
-    produced = 0
-    for order, terms in homogeneous.items():
-        current = Polynomial(terms)
-        for j in range(order // 2 + 1):
-            degree = order - 2 * j
-            seeds[degree] += current.scaled(
-                1 / (4**j * math.factorial(j) * _rising(half + degree, j))
-            )
-            _require_few(produced := produced + len(current.terms) * (1 + degree // 4))
-            current = current.laplacian()
+    half = fmpq(dim, 2)
     parts = {}
-    for degree in sorted(seeds):
-        current, terms, energy = Polynomial(seeds[degree]), [], fmpq()
+    for degree, seed in sorted(_seeds(polynomial, half).items()):
+        current, energy = Polynomial(seed), fmpq()
+        terms: list[Term] = []
         for i in range(degree // 2 + 1):
             weight = (-1) ** i / (4**i * math.factorial(i) * _rising(half + degree - 1 - i, i))
             terms += current.scaled(weight)
             energy += weight * current.fischer_norm()
             current = current.laplacian()
-        if energy := energy / (2**degree * _rising(half, degree)):
+        # This factor turns a harmonic's Fischer norm into its mean square on the sphere.
+        energy /= 2**degree * _rising(half, degree)
+        if energy != 0:
             parts[degree] = Polynomial(terms), Fraction(int(energy.p), int(energy.q))
     return parts
 
 
-def _rising(start: Any, count: int) -> Any:
+def _seeds(polynomial: Polynomial, half: fmpq) -> dict[int, list[Term]]:
+    """Give, for each degree k, the terms to which H is applied. `half` is d/2."""
+    homogeneous = defaultdict(list)
+    for monomial, coefficient in polynomial.terms.items():
+        homogeneous[_order(monomial)].append((monomial, coefficient))
+    seeds: dict[int, list[Term]] = defaultdict(list)
+    expected_terms = 0
+    for order, terms in homogeneous.items():
+        current = Polynomial(terms)
+        for j in range(order // 2 + 1):
+            degree = order - 2 * j
+            weight = 1 / (4**j * math.factorial(j) * _rising(half + degree, j))
+            seeds[degree] += current.scaled(weight)
+            # H will add several Laplacians of each term, so too large a result is refused now.
+            expected_terms += len(current.terms) * (1 + degree // 4)
+            _require_few(expected_terms)
+            current = current.laplacian()
+    return seeds
+
+
+def _rising(start: fmpq, count: int) -> fmpq:
     return math.prod((start + step for step in range(count)), start=fmpq(1))

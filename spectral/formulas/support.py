@@ -75,8 +75,11 @@ def support_of(formula: Formula) -> Support:
                 return parts[0].times(of_function("/", parts[1]))
             case "^" if (whole := node.operands[1].integer) is not None:
                 result = CONSTANT
+                # This is the power by repeated squaring.
                 for bit in f"{whole:b}":
-                    result = result.times(result).times(parts[0] if bit == "1" else CONSTANT)
+                    result = result.times(result)
+                    if bit == "1":
+                        result = result.times(parts[0])
                 return result
             case "^":
                 return of_function("^", parts[0].plus(parts[1]))

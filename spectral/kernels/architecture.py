@@ -1,7 +1,6 @@
 """The one description from which both the kernel and the finite network are built."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from spectral import limits
 from spectral.errors import InputError
@@ -59,8 +58,12 @@ class Architecture:
         last = self.depth + 1 if self.train_readout else self.depth
         return tuple(range(1, last + 1))
 
-    def settings(self) -> dict[str, Any]:
-        """Give the fields as plain data."""
+    def settings(self) -> dict[str, int | float | str | bool]:
+        """Give the fields as plain data.
+
+        Returns:
+            Each field by name, with the activation as text.
+        """
         return asdict(self) | {"activation": describe(self.activation)}
 
     def __str__(self) -> str:

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
 from numbers import Real
-from typing import Any
 
 import numpy as np
 from flint import arb, arb_series
@@ -16,7 +15,7 @@ from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.formulas.support import CONSTANT, Support, is_polynomial
 from spectral.kernels.hints import SolverHints
-from spectral.numerics.arithmetic import BALLS, FLOATS, Arithmetic, Series, as_typed
+from spectral.numerics.arithmetic import BALLS, FLOATS, Arithmetic, Series, Value, as_typed
 from spectral.numerics.cosine import Cosine
 
 TILE = 2**15
@@ -45,28 +44,62 @@ class Kernel(ABC):
     hints = SolverHints()
 
     @abstractmethod
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
-        """Compute the kernel in any arithmetic."""
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
+        """Compute the kernel in any arithmetic.
+
+        Args:
+            cosine: The argument, with its distance from ±1.
+            ops: The arithmetic that it is given in: floats, balls, series or symbols.
+
+        Returns:
+            The value, in that arithmetic.
+        """
 
     def on_balls(self, cosines: Array) -> Array:
-        """Evaluate on an array of balls, at the current precision."""
+        """Evaluate on an array of balls, at the current precision.
+
+        Args:
+            cosines: An object array of FLINT's `arb`.
+
+        Returns:
+            An array of balls in the same shape.
+        """
         # Adding zeros turns the one number of a constant kernel into an array.
         return np.asarray(0 * cosines + self.evaluate(Cosine.of(cosines), BALLS))
 
     def kinks(self) -> list[arb]:
-        """Locate the kinks inside (-1, 1), to the current precision."""
+        """Locate the kinks inside (-1, 1), to the current precision.
+
+        Returns:
+            The cosines at which the kernel is not smooth.
+        """
         return []
 
     def splits(self) -> list[arb]:
-        """Give places in (-1, 1) that fence in each narrow bump, step or spike."""
+        """Give places in (-1, 1) that fence in each narrow bump, step or spike.
+
+        Returns:
+            The cosines at which a quadrature rule should start a new piece.
+        """
         return []
 
     def ingredients(self) -> list[Kernel]:
-        """List the parts that could be too small to notice in the whole, and still matter."""
+        """List the parts that could be too small to notice in the whole, and still matter.
+
+        Returns:
+            Each such part, as a kernel.
+        """
         return []
 
     def taylor_series(self, length: int) -> list[arb]:
-        """Give the Taylor coefficients at 0, inside `precision(bits, length)`."""
+        """Give the Taylor coefficients at 0, inside `precision(bits, length)`.
+
+        Args:
+            length: The number of coefficients.
+
+        Returns:
+            Those of t^0, t^1, ..., as balls. The zeros that `support` proves are exact.
+        """
         series = arb_series([0]) + self.evaluate(Cosine.of(arb_series([0, 1])), Series())
         coefficients = [*series.coeffs(), *[arb(0)] * length][:length]
         zeros = self.support.zeros(length - 1)
@@ -125,7 +158,7 @@ class Constant(Kernel):
         self.name = f"{float(value):g}"
         self.hints = SolverHints(definite=self.value >= 0)
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         return ops.number(self.value)
 
 
@@ -148,7 +181,7 @@ class Combination(Kernel):
             cost=left.hints.cost + right.hints.cost,
         )
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         left, right = (part.evaluate(cosine, ops) for part in self.parts)
         return left + right if self.symbol == "+" else left * right
 

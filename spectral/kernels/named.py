@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from flint import arb
@@ -22,7 +22,7 @@ from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
 from spectral.kernels.spikes import spike_splits
-from spectral.numerics.arithmetic import FLOATS, Arithmetic, Floats, as_typed
+from spectral.numerics.arithmetic import FLOATS, Arithmetic, Floats, Value, as_typed
 from spectral.numerics.cosine import Cosine
 
 KernelLike: TypeAlias = Kernel | FunctionLike
@@ -45,7 +45,7 @@ class _Expression(Kernel):
             cost=1 + len(formula.nodes) // _NODES_PER_LAYER,
         )
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         if ops is FLOATS:
             return float_values(self.formula, "t", np.asarray(cosine.value))
         return self.formula.evaluate({"t": cosine.value}, ops)
@@ -90,7 +90,7 @@ class SampledKernel(Kernel):
         if not np.isfinite(self(np.linspace(-1, 1, 65))).all():
             raise InputError(f"The kernel {self.name} is not finite on all of [-1, 1].")
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         if not isinstance(ops, Floats):
             raise InputError(f"{self.name} can only be sampled in float64. Give it as a formula.")
         return self.function(cosine.value)
@@ -102,7 +102,7 @@ class _Laplace(Kernel):
     def __init__(self, scale: float) -> None:
         self.scale, self.name = as_typed(scale), f"laplace({scale:g})"
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         distance = ops.call("sqrt", 2 * cosine.below_one)
         return ops.call("exp", -distance / ops.number(self.scale))
 
@@ -162,7 +162,7 @@ class _TwoLayer(Kernel):
     name = "two_layer"
     hints = SolverHints(definite=True, branch_offset=5 / 3, decay_excess=0)
 
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
+    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
         both_active = LeakyRelu(Fraction(0)).dual(cosine.with_bias(3, 5), 1, ops).slope
         return cosine.with_bias(3, 1).value * both_active
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import reduce
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
@@ -27,7 +27,14 @@ def precision(bits: int, series_length: int = 1) -> Iterator[None]:
             ctx.prec, ctx.cap = saved
 
 
-def as_typed(value: Any) -> Fraction:
+Value: TypeAlias = Any
+"""A number in one of the arithmetics: floats, balls, a power series or a SymPy expression.
+
+They share no base class, and FLINT and SymPy ship no types from which to form a union.
+"""
+
+
+def as_typed(value: object) -> Fraction:
     """Read a float as the decimal that it prints as, so that 0.3 is 3/10 at any precision."""
     return value if isinstance(value, Fraction) else Fraction(str(value))
 

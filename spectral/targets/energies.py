@@ -34,21 +34,43 @@ class Energies:
         return max([0, *self.energies, *(part.first_degree for part in self.unplaced)])
 
     def split(self, cut: int) -> Split:
-        """Give the energy in each degree up to `cut`, and what lies beyond."""
+        """Give the energy in each degree up to `cut`, and what lies beyond.
+
+        Args:
+            cut: The highest degree to give. It is at least `least_cut`.
+
+        Returns:
+            The energies as `values`, and bounds on the even and odd ones beyond as `rests`.
+        """
         values = np.zeros(cut + 1)
         values[list(self.energies)] = [float(energy) for energy in self.energies.values()]
         return Split(values)
 
     def split_for_prediction(self, cut: int) -> Split:
-        """Do the same, but with leave to drop a negligible share of the energy."""
+        """Do what `split` does, but sooner, by dropping a negligible share of the energy.
+
+        Args:
+            cut: The highest degree to give.
+
+        Returns:
+            The same record as `split`.
+        """
         return self.split(cut)
 
     def redrawn(self) -> Sequence[Energies]:
-        """For estimated energies, give others that differ as a new estimate would."""
+        """For estimated energies, give others that differ as a new estimate would.
+
+        Returns:
+            Versions that scatter by one standard error. There are none for exact energies.
+        """
         return ()
 
     def extremes(self) -> Sequence[Energies]:
-        """Give the versions in which unplaced energy is learned slowest and fastest."""
+        """Give the versions in which unplaced energy is learned slowest and fastest.
+
+        Returns:
+            Those two, or none if all the energy lies in known degrees.
+        """
         return ()
 
 
