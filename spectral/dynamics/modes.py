@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,11 @@ from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
 
-_NODES_PER_OCTAVE = 4
-"""This many modes stand in for an octave of eigenvalues, to about 1e-7 of its energy."""
+_NODES_PER_POOL = 4
+"""This many modes stand in for a pool, which is an octave of eigenvalues or a part of one."""
+_POOL_TOLERANCE = 3e-7
+"""The error allowed in one pool, as a share of all that is left unlearned at any time."""
+_NEGLIGIBLE = 1e-40
 _BARELY_MOVED = 0.25
 """Modes with eigenvalue·horizon below this respond almost linearly, and so share one pool."""
 
@@ -29,6 +33,8 @@ class Modes:
     traces: Array
     energies: Array
     counts: Sequence[int] = ()
+    doubtful_energy: float = 0.0
+    """The energy in modes whose eigenvalue could not be told from 0, and is given as 0."""
 
 
 def joined(first: Modes, *others: Modes) -> Modes:
@@ -39,6 +45,7 @@ def joined(first: Modes, *others: Modes) -> Modes:
         np.concatenate([part.traces for part in parts]),
         np.concatenate([part.energies for part in parts]),
         first.counts,
+        first.doubtful_energy,
     )
 
 
@@ -51,11 +58,8 @@ def pooled(modes: Modes, kept: Sequence[int], horizon: float) -> Modes:
     # An estimate or a correction can be negative, and a Gauss rule needs positive weights.
     negative = np.setdiff1d(np.flatnonzero((modes.energies < 0) | (modes.traces < 0)), kept)
     alone = np.concatenate([kept, negative]).astype(int)
-    eigenvalues, traces, energies = (
-        np.delete(values, alone) for values in (modes.eigenvalues, modes.traces, modes.energies)
-    )
-    noise_nodes, noise_weights = _rule_by_octave(eigenvalues, traces, horizon)
-    energy_nodes, energy_weights = _rule_by_octave(eigenvalues, energies, horizon)
+    noise_nodes, noise_weights = _Pools(modes.eigenvalues, modes.traces, horizon).rule(alone)
+    energy_nodes, energy_weights = _Pools(modes.eigenvalues, modes.energies, horizon).rule(alone)
     return joined(
         Modes(modes.eigenvalues[alone], modes.traces[alone], modes.energies[alone]),
         Modes(noise_nodes, noise_weights, np.zeros_like(noise_nodes)),
@@ -63,26 +67,64 @@ def pooled(modes: Modes, kept: Sequence[int], horizon: float) -> Modes:
     )
 
 
-def _rule_by_octave(eigenvalues: Array, weights: Array, horizon: float) -> tuple[Array, Array]:
-    """Give a few nodes and weights for each octave of eigenvalues."""
-    eigenvalues, weights = eigenvalues[weights > 0], weights[weights > 0]
-    octaves = np.floor(np.log2(np.maximum(eigenvalues, _BARELY_MOVED / horizon)))
-    rules = [(np.empty(0), np.empty(0))]
-    for octave in np.unique(octaves):
-        rules.append(_gauss_rule(eigenvalues[octaves == octave], weights[octaves == octave]))
-    nodes, masses = zip(*rules, strict=True)
-    return np.concatenate(nodes), np.concatenate(masses)
+class _Pools:
+    """Weights on eigenvalues, to be replaced by a few nodes that decay just as they do.
+
+    An octave is usually narrow enough for one rule. Where the weights fall steeply, as a narrow
+    bump's do, what is left late in a run comes from one edge of an octave, which is then halved.
+    """
+
+    def __init__(self, eigenvalues: Array, weights: Array, horizon: float) -> None:
+        self.eigenvalues, self.weights, self.horizon = eigenvalues, weights, horizon
+        self.fastest = float(eigenvalues.max())
+        doublings = math.ceil(math.log2(max(horizon * self.fastest, 1)))
+        self.times = horizon * 2.0 ** -np.arange(doublings + 1)
+        sizes = np.abs(weights[weights != 0])
+        left = self._left(eigenvalues[weights != 0], sizes)
+        self.allowed = _POOL_TOLERANCE * left + _NEGLIGIBLE * sizes.sum()
+
+    def rule(self, left_out: Array) -> tuple[Array, Array]:
+        """Give nodes and weights that stand in for every mode but those at these indices."""
+        chosen = np.setdiff1d(np.flatnonzero(self.weights > 0), left_out)
+        floored = np.maximum(self.eigenvalues[chosen], _BARELY_MOVED / self.horizon)
+        octaves = np.floor(np.log2(floored))
+        rules = [(np.empty(0), np.empty(0))]
+        for octave in np.unique(octaves):
+            rules.extend(self._rules(chosen[octaves == octave]))
+        nodes, masses = zip(*rules, strict=True)
+        return np.concatenate(nodes), np.concatenate(masses)
+
+    def _rules(self, pool: Array) -> Iterator[tuple[Array, Array]]:
+        points, weights = self.eigenvalues[pool], self.weights[pool]
+        rule = _gauss_rule(points, weights)
+        lower = points < (points.min() + points.max()) / 2
+        error = np.abs(self._left(*rule) - self._left(points, weights))
+        if lower.any() and np.any(error > self.allowed):
+            yield from self._rules(pool[lower])
+            yield from self._rules(pool[~lower])
+        else:
+            yield rule
+
+    def _left(self, points: Array, weights: Array) -> Array:
+        """Give the weight that is left at each time, under a small step and under the largest.
+
+        A step at the limit of stability overshoots, so the fastest modes are the last to go.
+        """
+        under_small = np.exp(-2 * np.outer(self.times, points)) @ weights
+        under_largest = np.exp(-2 * np.outer(self.times, self.fastest - points)) @ weights
+        return np.concatenate([under_small, under_small + under_largest])
 
 
 def _gauss_rule(points: Array, weights: Array) -> tuple[Array, Array]:
     """Give the Gauss rule of a discrete measure, from its Jacobi matrix."""
-    if len(points) <= _NODES_PER_OCTAVE:
+    if len(points) <= _NODES_PER_POOL:
         return points, weights
-    scale, mass = points.max() or 1.0, weights.sum()
-    powers = np.vander(points / scale, _NODES_PER_OCTAVE, increasing=True)
+    centre, radius = (points.max() + points.min()) / 2, np.ptp(points) / 2 or 1.0
+    scaled, mass = (points - centre) / radius, weights.sum()
+    powers = np.vander(scaled, _NODES_PER_POOL, increasing=True)
     basis = np.linalg.qr(np.sqrt(weights / mass)[:, None] * powers)[0]
-    nodes, vectors = np.linalg.eigh((basis.T * (points / scale)) @ basis)
-    return np.clip(scale * nodes, points.min(), points.max()), mass * vectors[0] ** 2
+    nodes, vectors = np.linalg.eigh((basis.T * scaled) @ basis)
+    return np.clip(centre + radius * nodes, points.min(), points.max()), mass * vectors[0] ** 2
 
 
 def require_definite(kernel: Kernel, indefinite: bool) -> None:

@@ -15,14 +15,20 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
 from spectral.dynamics.schedule import Schedule
+from spectral.runtime.cancellation import stop_if_cancelled
 
 _BLOCK = 96
 """The steps that are taken together, by solving one triangular system."""
 _RATES_AT_ONCE = 2**14
 _SAFE_DECAY = (1e-150, 100)
 """A block divides by each mode's decay, so it ends before that leaves this range."""
+_WIPED_OUT = 1e-100
+"""This stands in for a decay of exactly 0, which could not be divided by."""
 _MOST_MODES_TO_SQUARE = 400
 _MOST_STEPS_TO_WALK = 10**5
+"""A constant step is walked only where the modes are many and the steps are few."""
+_MOST_HALVINGS = 1100
+"""A bisection of this many steps reaches the smallest float64."""
 
 
 class Recursion(ABC):
@@ -80,13 +86,12 @@ class SgdRecursion(Recursion):
 
         # Beyond this step the fastest mode overshoots even without sampling noise.
         overshoot = 2 / float(self.modes.eigenvalues.max())
-        share = bisect(
-            lambda share: min(self.feedback(share * overshoot), 2) - 1,
-            0,
-            2,
-            xtol=1e-300,
-            maxiter=1100,
-        )
+
+        def excess(share: float) -> float:
+            return min(self.feedback(share * overshoot), 2) - 1
+
+        # The feedback jumps to infinity there, which faster root finders do not allow for.
+        share = bisect(excess, 0, 2, xtol=np.finfo(float).tiny, maxiter=_MOST_HALVINGS)
         return float(share * overshoot)
 
     def energies(self, schedule: Schedule, steps: Array) -> Array:
@@ -113,6 +118,7 @@ class SgdRecursion(Recursion):
         diagonal = 1 + drift
         states = np.tile(np.append(self.modes.energies, self.noise**2), (len(steps), 1))
         for bit in range(int(steps[-1]).bit_length()):
+            stop_if_cancelled()
             chosen = (steps >> bit) & 1 == 1
             states[chosen] = states[chosen] * diagonal + states[chosen] @ coupling.T
             square = coupling @ coupling
@@ -124,13 +130,12 @@ class SgdRecursion(Recursion):
         return states[:, :-1]
 
     def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
-        energies = self.modes.energies
-        for first in range(0, stop - 1, _RATES_AT_ONCE):
-            rates, done = schedule.rates(first, min(first + _RATES_AT_ONCE, stop - 1)), 0
-            while done < len(rates):
-                after = self._advance(energies, rates[done : done + _BLOCK])
-                yield first + done, np.vstack([energies, after[:-1]])
-                energies, done = after[-1], done + len(after)
+        step, energies = 0, self.modes.energies
+        for rates in schedule.pieces(0, stop - 1, _RATES_AT_ONCE):
+            while len(rates):
+                after = self._advance(energies, rates[:_BLOCK])
+                yield step, np.vstack([energies, after[:-1]])
+                step, energies, rates = step + len(after), after[-1], rates[len(after) :]
         yield stop - 1, energies[None]
 
     def _advance(self, energies: Array, rates: Array) -> Array:
@@ -141,12 +146,13 @@ class SgdRecursion(Recursion):
         from scipy.linalg.blas import dtrsv
 
         change, gain = self._coefficients(rates)
-        decay = np.cumprod(np.where(change == -1, 1e-100, 1 + change), axis=0)
+        decay = np.cumprod(np.where(change == -1, _WIPED_OUT, 1 + change), axis=0)
         smallest, largest = _SAFE_DECAY
         if decay.min() < smallest or decay.max() > largest:
             unsafe = ((np.abs(decay) < smallest) | (np.abs(decay) > largest)).any(axis=1)
             length = max(1, int(unsafe.argmax())) if unsafe.any() else len(decay)
             decay, gain = decay[:length], gain[:length]
+        # What step s adds to the total at a later step t is coupled through decay[t]/decay[s].
         sources = gain / decay
         before = np.vstack([np.ones_like(energies), decay[:-1]])
         coupling = (sources @ -before.T).T

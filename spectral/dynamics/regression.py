@@ -5,36 +5,45 @@ This is the estimate of Bordelon, Canatar and Pehlevan. With κ = ridge + Σ κN
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes
 from spectral.errors import InputError
+from spectral.runtime.cancellation import stop_if_cancelled
 
 _SMALLEST_KAPPA = 1e-250
 """As a share of the trace. Eigenvalues far below this leave float64."""
 _LONGEST_LEAP = 1e4
+"""One round may multiply the horizon by this, or square it where that is more."""
+_TINY = 1e-300
+_AT_THRESHOLD = 1e-14
+"""With γ this close to 1 the samples exactly match the modes, which amplifies any error."""
 
 
-def population_error(dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
+def population_error(
+    modes_for: Callable[[float], Modes], size: float, ridge: float, noise: float
+) -> float:
     """Give the squared error on fresh points.
 
     Regression learns the modes with β above κ/n, so they are resolved until they reach that far.
     """
-    trace = float(dynamics.modes.traces.sum())
+    trace = float(modes_for(0).traces.sum())
     horizon = size / (trace + ridge)
     while True:
-        modes = dynamics.modes_for(horizon)
+        stop_if_cancelled()
+        modes = modes_for(horizon)
         kappa = _kappa(modes, size, ridge)
-        if size <= kappa * horizon or kappa == 0 and _rank_is_finite(modes):
+        if size <= kappa * horizon or (kappa == 0 and _rank_is_finite(modes)):
             return _squared_error(modes, size, kappa, noise)
         if horizon * trace * _SMALLEST_KAPPA > size:
             raise InputError(
                 f"At {size:g} points this kernel's Gram matrix is singular to 250 digits. "
                 "Give a ridge above 0."
             )
-        horizon = min(2 * size / max(kappa, 1e-300), horizon * max(_LONGEST_LEAP, horizon * trace))
+        needed = 2 * size / max(kappa, _TINY)
+        horizon = min(needed, horizon * max(_LONGEST_LEAP, horizon * trace))
 
 
 def _rank_is_finite(modes: Modes) -> bool:
@@ -71,7 +80,7 @@ def _kappa(modes: Modes, size: float, ridge: float) -> float:
         return float(ridge / kappa + np.sum(modes.traces / (size * modes.eigenvalues + kappa)) - 1)
 
     trace = float(modes.traces.sum())
-    low, high = math.log(max(_SMALLEST_KAPPA * trace, 1e-300)), math.log(2 * (trace + ridge))
+    low, high = math.log(max(_SMALLEST_KAPPA * trace, _TINY)), math.log(2 * (trace + ridge))
     return math.exp(brentq(surplus, low, high, xtol=1e-14)) if surplus(low) > 0 else 0.0
 
 
@@ -82,6 +91,6 @@ def _squared_error(modes: Modes, size: float, kappa: float, noise: float) -> flo
     learned = size * modes.eigenvalues[moves] / spread[moves]
     gamma = float(np.sum(learned * (modes.traces[moves] / spread[moves])))
     squared = float(modes.energies @ unlearned**2) + gamma * noise**2
-    if gamma >= 1 - 1e-14:  # The samples exactly match the modes, which amplifies any error.
+    if gamma >= 1 - _AT_THRESHOLD:
         return math.inf if squared else 0.0
     return squared / (1 - gamma)

@@ -13,6 +13,8 @@ from spectral.errors import InputError, unknown
 from spectral.formulas.conversion import function_of
 from spectral.formulas.formula import Formula
 from spectral.numerics.arithmetic import FLOATS
+from spectral.runtime.cancellation import stop_if_cancelled
+from spectral.runtime.progress import progress_bar
 
 ScheduleLike: TypeAlias = str | Callable[[Array], ArrayLike]
 """A name, a formula in the step t, or a function of an array of steps."""
@@ -21,7 +23,10 @@ Checkpoints: TypeAlias = int | Iterable[int] | None
 
 _NAMED = {"constant": "1", "inverse": "1/(t+1)"}
 _RATES_AT_ONCE = 2**13
+"""A product over steps takes this many at a time, which keeps its powers in cache."""
+_RATES_TO_SCAN = 2**16
 _TINY_PULL = 1e-5
+"""A pull is η·λ, the share of a mode's error that one step removes."""
 _SMALL_PULL = 0.01
 _SERIES_TERMS = 8
 """This many terms give log(1 - η λ) to float64's precision, when η λ is below _SMALL_PULL."""
@@ -34,7 +39,8 @@ class Schedule:
     """
 
     def __init__(self, lr: float, shape: ScheduleLike) -> None:
-        self.lr, self.is_constant = lr, shape == "constant"
+        self.lr = lr
+        self.is_constant = shape == "constant"
         self._shape = _read_shape(shape)
 
     def __eq__(self, other: object) -> bool:
@@ -49,6 +55,7 @@ class Schedule:
 
     def _unchecked(self, start: int, stop: int) -> tuple[Array, Array]:
         """Give the step sizes, and the steps at which they are negative or not finite."""
+        stop_if_cancelled()
         times = np.arange(start, stop, dtype=float)
         with np.errstate(all="ignore"):
             if isinstance(self._shape, Formula):
@@ -69,8 +76,9 @@ class Schedule:
 
     def length(self, most: int) -> int:
         """Count the valid steps, up to `most`. A linear decay ends where it turns negative."""
-        for start in range(0, most, 2**16):
-            if len(faulty := self._unchecked(start, min(start + 2**16, most))[1]):
+        for start in range(0, most, _RATES_TO_SCAN):
+            _, faulty = self._unchecked(start, min(start + _RATES_TO_SCAN, most))
+            if len(faulty):
                 return int(faulty[0])
         return most
 
@@ -78,7 +86,8 @@ class Schedule:
         """Give Σ_(s<t) η_s at each of the increasing steps t."""
         if self.is_constant:
             return self.lr * np.asarray(steps, dtype=float)
-        return np.cumsum([sum(rates.sum() for rates in span) for span in self._spans(steps, 2**16)])
+        spans = self._spans(steps, _RATES_TO_SCAN)
+        return np.cumsum([sum(rates.sum() for rates in span) for span in spans])
 
     def contraction(self, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
         """Give Π_(s<t) (1 - η_s λ), with a row for each step and a column for each λ."""
@@ -93,11 +102,19 @@ class Schedule:
                 rows.append(product)
         return np.array(rows)
 
+    def pieces(self, start: int, stop: int, size: int) -> Iterator[Array]:
+        """Yield η_t for start <= t < stop, `size` at a time, and show the progress."""
+        with progress_bar(total=stop, initial=start, desc="Following the steps", shown=True) as bar:
+            for first in range(start, stop, size):
+                rates = self.rates(first, min(first + size, stop))
+                yield rates
+                bar.update(len(rates))
+
     def _spans(self, steps: ArrayLike, size: int) -> Iterator[Iterator[Array]]:
         """For each step, yield the rates since the one before, in pieces."""
         start = 0
         for stop in np.asarray(steps).tolist():
-            yield (self.rates(low, min(low + size, stop)) for low in range(start, stop, size))
+            yield self.pieces(start, stop, size)
             start = stop
 
 

@@ -8,17 +8,23 @@ import numpy as np
 
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.schedule import Schedule
+from spectral.runtime.cancellation import stop_if_cancelled
+from spectral.runtime.progress import progress_bar
 
 LONGEST_SCHEDULE = 10**7
 MOST_STEPS = 2**54
 _STRETCH = 16
 """Each stretch of the scan for a crossing ends this many times later than the one before."""
 _SCAN_POINTS = 256
+_RESOLVED_BITS = 40
+"""Float64 cannot tell apart the errors at two steps that share this many leading bits."""
 _NEAREST_TO_LIMIT = 1e-6
 _SMALLEST_SHARE = 1e-3
 """The step sizes that are tried add up to at least this share of the limit."""
 _GRID_SPACING = 1.0
 _LOG_ODDS_TOLERANCE = 1e-4
+_BELOW_FLOOR = 0.8
+"""A step whose floor is only just below an error would take for ever to reach it."""
 _PRINTED = Context(prec=6, rounding=ROUND_FLOOR)
 """Step sizes are rounded as they will be printed, so that typing one gives the same result."""
 
@@ -52,6 +58,7 @@ def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
     """Scan ever longer stretches finely, since the curve can dip before noise builds up."""
     low, high = 0, _SCAN_POINTS
     while high <= MOST_STEPS:
+        stop_if_cancelled()
         if high - low <= _SCAN_POINTS:
             steps = np.arange(low, high + 1)
         else:
@@ -61,7 +68,7 @@ def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
         if reached.any():
             index = max(1, int(reached.argmax()))
             low, high = int(steps[index - 1]), int(steps[index])
-            if high - low <= max(1, high >> 40):  # Float64 tells no closer steps apart.
+            if high - low <= max(1, high >> _RESOLVED_BITS):
                 return high
         elif dynamics.stays_above(level, schedule.lr, high):
             return None
@@ -84,13 +91,15 @@ def best_constant_step(
         return limit / (1 + math.exp(-log_odds))
 
     def log_error(lr: float) -> float:
+        stop_if_cancelled()
         final = dynamics.sketch(Schedule(lr, "constant"), np.array([steps]))[0]
         return math.log(max(final / dynamics.start, 1e-300)) / 2
 
     lowest, highest = math.log(_SMALLEST_SHARE / steps), -math.log(_NEAREST_TO_LIMIT)
     if near is None:
         grid = np.arange(highest, lowest, -_GRID_SPACING)
-        centre = min(grid.tolist(), key=lambda point: log_error(step_size(point)))
+        points = progress_bar(grid.tolist(), desc="Trying step sizes", shown=True)
+        centre = min(points, key=lambda point: log_error(step_size(point)))
     else:
         centre = math.log(near / (limit - near))
     bounds = centre - _GRID_SPACING, min(centre + _GRID_SPACING, highest)
@@ -100,7 +109,7 @@ def best_constant_step(
         method="bounded",
         options={"xatol": _LOG_ODDS_TOLERANCE},
     )
-    lr = float(_PRINTED.create_decimal_from_float(step_size(best.x)))
+    lr = _as_printed(step_size(best.x))
     final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
     return BestStep(lr, math.sqrt(max(final, 0) / dynamics.start))
 
@@ -115,11 +124,17 @@ def fastest_constant_step(dynamics: Dynamics, error: float, limit: float) -> Fas
     lr = None
     while fastest is not None and fastest.steps > 1:
         lr, reached = best_constant_step(dynamics, fastest.steps - 1, limit, near=lr)
-        steps = first_crossing(dynamics, Schedule(lr, "constant"), error) if reached <= error else 0
-        if not steps or steps >= fastest.steps:
+        if reached > error:
+            break
+        steps = first_crossing(dynamics, Schedule(lr, "constant"), error)
+        if steps is None or steps >= fastest.steps:
             break
         fastest = FastestStep(lr, steps)
     return fastest
+
+
+def _as_printed(lr: float) -> float:
+    return float(_PRINTED.create_decimal_from_float(lr))
 
 
 def _any_reaching_step(dynamics: Dynamics, error: float, limit: float) -> FastestStep | None:
@@ -130,6 +145,6 @@ def _any_reaching_step(dynamics: Dynamics, error: float, limit: float) -> Fastes
     lr = limit / 2
     while dynamics.floor(lr) >= level:
         lr /= 2
-    lr = float(_PRINTED.create_decimal_from_float(0.8 * lr))
+    lr = _as_printed(_BELOW_FLOOR * lr)
     steps = first_crossing(dynamics, Schedule(lr, "constant"), error)
     return None if steps is None else FastestStep(lr, steps)

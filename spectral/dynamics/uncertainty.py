@@ -1,7 +1,7 @@
 """Carry the errors of estimates and approximations into anything that is predicted from them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from spectral.arrays import Array
 from spectral.dynamics.base import Dynamics
 from spectral.errors import AccuracyWarning, InputError
+from spectral.runtime.cancellation import stop_if_cancelled
+from spectral.runtime.progress import progress_bar
 
 _LARGEST_SHARE_FROM_CUT = 0.1
 _NO_ERROR = 1e-5
@@ -59,11 +61,16 @@ def uncertain(dynamics: Dynamics, compute: Callable[[Dynamics], ArrayLike]) -> U
     value = np.asarray(compute(dynamics), dtype=float)
 
     def distance(other: Dynamics) -> Array:
+        stop_if_cancelled()
         moved = np.asarray(compute(other), dtype=float)
         both_missing = np.isnan(moved) & np.isnan(value)
         return np.where(both_missing, 0, np.nan_to_num(np.abs(moved - value), nan=np.inf))
 
-    none = [np.zeros_like(value)]
-    sampled = np.array([distance(other) for other in dynamics.redrawn()] or none)
-    bounded = np.array([distance(other) for other in dynamics.extremes()] or none)
-    return Uncertain(value, np.sqrt(np.mean(sampled**2, axis=0)), bounded.max(axis=0))
+    def distances(others: Sequence[Dynamics]) -> Array:
+        if not others:
+            return np.zeros((1, *value.shape))
+        bar = progress_bar(others, desc="Finding the standard errors", shown=True)
+        return np.array([distance(other) for other in bar])
+
+    sampling_error = np.sqrt(np.mean(distances(dynamics.redrawn()) ** 2, axis=0))
+    return Uncertain(value, sampling_error, distances(dynamics.extremes()).max(axis=0))

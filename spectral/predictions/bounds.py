@@ -15,6 +15,8 @@ from spectral.kernels.architecture import Architecture
 from spectral.problem import Problem
 
 _Q_PER_LAYER = math.sqrt(44) / 9
+"""q = √44·Lθ/9 is this times L·θ."""
+_LARGEST_Q = 0.5
 
 
 class Theorem3(NamedTuple):
@@ -31,11 +33,13 @@ class Theorem3(NamedTuple):
 def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
     """Minimise Π(1 - η_s λ_r) + R(Δ_0, r)/‖Δ_0‖ over r, counted with multiplicity."""
     order = np.argsort(-modes.eigenvalues, kind="stable")
-    outside = np.append(np.cumsum(modes.energies[order][::-1])[::-1][1:], 0)
+    from_here_on = np.cumsum(modes.energies[order][::-1])[::-1]
+    outside = np.append(from_here_on[1:], 0)
     residuals = np.sqrt(np.maximum(outside, 0) / modes.energies.sum())
     counted = order < len(modes.counts)
     # A stand-in is a place to stop only if it holds energy that can be learned.
     stops = counted | ((modes.eigenvalues[order] > 0) & (modes.energies[order] > 0))
+    # r can be counted only down to the first stand-in, whose multiplicity is not known.
     first_uncounted = np.flatnonzero(~counted & (modes.eigenvalues[order] > 0))[:1]
     ranked = order[: first_uncounted[0]] if len(first_uncounted) else order[counted]
     ranks = list(accumulate(modes.counts[index] for index in ranked))
@@ -63,6 +67,11 @@ def is_papers_network(problem: Problem) -> bool:
     return problem.architecture == papers and problem.batch_size == 1 and problem.kernel is None
 
 
+def largest_theta(problem: Problem) -> float:
+    """Give the θ below which the full bounds hold for the steps θ/(t+1)."""
+    return _LARGEST_Q / (_Q_PER_LAYER * problem.architecture.depth)
+
+
 def c2_constant(problem: Problem) -> float | None:
     """Give c_2 = θL·e^q·√(1/(1-2q) + 1), q = √44·Lθ/9, where Theorem 3 applies.
 
@@ -70,7 +79,7 @@ def c2_constant(problem: Problem) -> float | None:
     """
     size = problem.lr * problem.architecture.depth
     q = _Q_PER_LAYER * size
-    if problem.schedule != "inverse" or q >= 0.5 or not is_papers_network(problem):
+    if problem.schedule != "inverse" or q >= _LARGEST_Q or not is_papers_network(problem):
         return None
     return size * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1)
 

@@ -1,10 +1,9 @@
 """Everything that theory says about a problem, with no training."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from spectral.predictions.bounds import (
     Theorem3,
     c2_constant,
     is_papers_network,
+    largest_theta,
     paper_rate,
     theorem3,
 )
@@ -28,19 +28,45 @@ from spectral.tables import Table, Tabular
 
 _BLOWN_UP = 1e12
 """A schedule has diverged when the squared error has grown by this factor."""
+_DEGREES_NAMED = 8
+_FLOOR_TOLERANCE = 1e-6
+_NO_ENERGY = 1e-20
+"""Energy that may never be learned is ignored below these shares of the floor and of the start."""
+UNKNOWN_FLOOR = (
+    "The floor is not known: part of the target lies in degrees whose eigenvalues cannot be told "
+    "from 0."
+)
+_AT_LIMIT = 1e-12
+"""A step within this share of the stable limit counts as reaching it."""
 
 
 @dataclass(frozen=True, repr=False)
 class Prediction(Tabular):
-    """Curves at `steps`, each over the root mean square error at step 0. NaN does not apply."""
+    """Curves at `steps`, each over the root mean square error at step 0. NaN does not apply.
+
+    Attributes:
+        problem: What was predicted.
+        modes: The kernel's eigenspaces, with the starting energy in each.
+        steps: The steps at which the curves are given.
+        error: The exact learning curve.
+        error_stderr: Its standard error, which is 0 where the curve is exact.
+        corollary4: The first term of Corollary 4, Π(1 - η_s λ), with `sound_rate` as λ.
+        corollary4_paper: The same as the paper states it, with `paper_rate`.
+        theorem3: The first term of Theorem 3 as `bound`, with its `best_r` and `residual`.
+        sound_rate: The smallest eigenvalue among a polynomial target's degrees, under the kernel
+            that training really starts with. None for any other target.
+        paper_rate: The whole kernel's eigenvalue at that polynomial's degree, or None.
+        c2: The constant in the bounds' last terms, or None where they are not proved.
+        stable_lr: The constant step size from which training diverges.
+        floor: The error that a constant step settles at. None for any other schedule, and
+            where it depends on eigenvalues that cannot be told from 0.
+    """
 
     problem: Problem
     modes: Modes
     steps: Array
     error: Array
-    """The exact learning curve."""
     error_stderr: Array
-    """Its standard error, which is 0 where the curve is exact."""
     corollary4: Array
     corollary4_paper: Array
     theorem3: Theorem3
@@ -81,8 +107,13 @@ class Prediction(Tabular):
         return uncertain(self.problem.dynamics, errors)
 
     def remarks(self) -> list[str]:
-        """Say in words where the paper's statement does and does not describe the problem."""
-        problem, remarks = self.problem, []
+        """Say in words where the paper's statement does and does not describe the problem.
+
+        Returns:
+            Whole sentences, which `table` adds to its notes.
+        """
+        problem = self.problem
+        remarks = []
         if problem.has_silent_layers:
             remarks.append(
                 "Symmetric initialisation silences every layer below the last, so the paper's "
@@ -96,12 +127,15 @@ class Prediction(Tabular):
         if (target := problem.domain.harmonic_target) is not None:
             stuck = list(filter(problem.dynamics.is_stuck, target.energies))
             if stuck:
+                degrees = ", ".join(map(str, stuck[:_DEGREES_NAMED]))
                 remarks.append(
-                    f"The kernel's eigenvalue is 0 at degree {', '.join(map(str, stuck[:8]))}: "
+                    f"The kernel's eigenvalue is 0 at degree {degrees}: "
                     "that part of the target is never learned at infinite width."
                 )
             if target.degree is None:
                 remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
+        if self.floor is None and problem.step_sizes.is_constant:
+            remarks.append(UNKNOWN_FLOOR)
         if self.error_stderr.any():
             remarks.append("The curve is an estimate, so only its known digits are shown.")
         if not problem.initialisation.starts_at_zero and self.paper_rate is not None:
@@ -116,26 +150,39 @@ class Prediction(Tabular):
         if self.c2 is None:
             return (
                 "The paper's full bound does not apply: it needs steps lr/(t+1) with "
-                f"lr < {4.5 / math.sqrt(44) / self.problem.architecture.depth:.3g}. "
+                f"lr < {largest_theta(self.problem):.3g}. "
                 "Only its first term is shown."
             )
         lowest = float(np.nanmin([self.corollary4[-1], self.theorem3.bound[-1]])) + self.excess
         verdict = "is vacuous: it stays above the starting error, at" if lowest >= 1 else "falls to"
         return f"The paper's full bound (c2 = {self.c2:.3g}) {verdict} {lowest:.3g}."
 
-    def summary(self) -> dict[str, Any]:
-        """Give the single numbers as plain data."""
-        names = ("sound_rate", "paper_rate", "c2", "stable_lr", "floor")
-        return {"kernel": self.problem.training_kernel.name} | {n: getattr(self, n) for n in names}
+    def summary(self) -> dict[str, str | float | None]:
+        """Give the single numbers as plain data.
+
+        Returns:
+            The name of the `kernel`, and `sound_rate`, `paper_rate`, `c2`, `stable_lr` and `floor`.
+        """
+        return {
+            "kernel": self.problem.training_kernel.name,
+            "sound_rate": self.sound_rate,
+            "paper_rate": self.paper_rate,
+            "c2": self.c2,
+            "stable_lr": self.stable_lr,
+            "floor": self.floor,
+        }
 
     def table(self, *, by_degree: bool = False) -> Table:
         """Lay out the curves.
 
         Args:
             by_degree: Whether to add the error in each degree that the target lists.
+
+        Returns:
+            One row for each step, with the remarks as notes.
         """
         bound, residual, floor = self._bound_errors
-        columns: dict[str, Any] = {
+        columns: dict[str, Iterable[object]] = {
             "step": self.steps,
             "predicted": _shown(self.error, self.error_stderr),
         }
@@ -177,7 +224,9 @@ class Prediction(Tabular):
             return found.bound, found.residual
 
         bound, residual = uncertain(problem.dynamics, terms).stderr
-        floor = uncertain(problem.dynamics, lambda own: _floor(problem, own) or 0).stderr
+        floor = uncertain(
+            problem.dynamics, lambda own: constant_step_floor(problem, own) or 0
+        ).stderr
         return bound, residual, float(floor)
 
 
@@ -205,7 +254,7 @@ def stable_lr(problem: Problem) -> float:
 
 def diverges(problem: Problem) -> bool:
     """Say whether the problem's step is constant, and at or above the stable limit."""
-    return problem.step_sizes.is_constant and problem.lr >= stable_lr(problem) * (1 - 1e-12)
+    return problem.step_sizes.is_constant and problem.lr >= stable_lr(problem) * (1 - _AT_LIMIT)
 
 
 def require_stable(problem: Problem) -> None:
@@ -239,9 +288,10 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     sound_rate = None
     sound = as_stated = np.full(len(steps), np.nan)
     if rate is not None:
-        present = modes.eigenvalues[list(problem.domain.require_degrees().energies)]
-        sound_rate = float(present.min())
-        sound = np.abs(schedule.contraction([sound_rate, present.max()], steps)).max(axis=1)
+        present = _eigenvalues_of_target(problem, modes)
+        sound_rate = min(present)
+        # A step that overshoots can leave the largest eigenvalue's mode the slowest.
+        sound = np.abs(schedule.contraction([sound_rate, max(present)], steps)).max(axis=1)
         as_stated = schedule.contraction(rate, steps)[:, 0]
     return Prediction(
         problem=problem,
@@ -256,8 +306,15 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
         paper_rate=rate,
         c2=c2_constant(problem),
         stable_lr=stable_lr(problem),
-        floor=_floor(problem, problem.dynamics),
+        floor=constant_step_floor(problem, problem.dynamics),
     )
+
+
+def _eigenvalues_of_target(problem: Problem, modes: Modes) -> list[float]:
+    """Give the eigenvalues of a polynomial's degrees, or at least the largest and the smallest."""
+    target = problem.domain.require_degrees()
+    listed = modes.eigenvalues[list(target.energies)].tolist()
+    return [*listed, *map(problem.dynamics.eigenvalue, target.faint_degrees)]
 
 
 def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
@@ -274,7 +331,11 @@ def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
     return dynamics.modes_for(float(problem.step_sizes.elapsed([problem.steps])[0]))
 
 
-def _floor(problem: Problem, dynamics: Dynamics) -> float | None:
+def constant_step_floor(problem: Problem, dynamics: Dynamics) -> float | None:
+    """Give the normalised error that a constant step settles at, where that can be known."""
     if not problem.step_sizes.is_constant:
         return None
-    return math.sqrt(dynamics.floor(problem.lr) / dynamics.start)
+    floor = dynamics.floor(problem.lr)
+    if dynamics.modes.doubtful_energy > _FLOOR_TOLERANCE * floor + _NO_ENERGY * dynamics.start:
+        return None
+    return math.sqrt(floor / dynamics.start)

@@ -22,7 +22,13 @@ from spectral.predictions.bounds import (
     remark5_horizon,
     require_share,
 )
-from spectral.predictions.curve import diverges, require_stable, stable_lr
+from spectral.predictions.curve import (
+    UNKNOWN_FLOOR,
+    constant_step_floor,
+    diverges,
+    require_stable,
+    stable_lr,
+)
 from spectral.problem import Problem
 from spectral.tables import Table
 
@@ -44,7 +50,7 @@ def steps_to_error(problem: Problem, *, error: float) -> int | None:
     require_share(error)
     require_stable(problem)
     found = uncertain(
-        problem.dynamics, lambda own: first_crossing(own, problem.step_sizes, error) or math.nan
+        problem.dynamics, lambda own: _or_nan(first_crossing(own, problem.step_sizes, error))
     )
     found.warn_if_estimated("the number of steps")
     return None if np.isnan(found.value) else int(found.value)
@@ -58,6 +64,9 @@ def best_lr(problem: Problem) -> BestStep:
 
     Returns:
         The step size `lr`, and the normalised `error` that it ends with.
+
+    >>> round(best_lr(Problem("x1", init="mirrored", steps=100)).lr, 1)
+    2.5
     """
     limit = _safe_limit(problem)
     found = uncertain(problem.dynamics, lambda own: best_constant_step(own, problem.steps, limit))
@@ -113,7 +122,10 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
         f"{problem.training_kernel}, at infinite width.",
         "A finite network has a higher floor and may diverge sooner: check with validate.",
     ]
-    if math.isnan(answers.steps_to_error) and _Answers(*found.stderr).steps_to_error == 0:
+    if math.isnan(answers.floor) and problem.step_sizes.is_constant and not diverges(problem):
+        notes.append(UNKNOWN_FLOOR)
+    is_certain = _Answers(*found.stderr).steps_to_error == 0
+    if math.isnan(answers.steps_to_error) and is_certain:
         notes.append(f"The error {error:g} is never reached: {_obstacle(problem, answers, error)}")
     if not found.stderr.any() and not limit_error:
         return Table.of_rows(rows, *notes, **problem.settings()).select(
@@ -124,14 +136,18 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
 
 
 def _answers(problem: Problem, dynamics: Dynamics, error: float) -> _Answers:
-    limit, floor, needed = _safe_limit(problem), math.nan, None
+    limit = _safe_limit(problem)
+    floor = needed = None
     if not diverges(problem):
         needed = first_crossing(dynamics, problem.step_sizes, error)
-        if problem.step_sizes.is_constant:
-            floor = math.sqrt(dynamics.floor(problem.lr) / dynamics.start)
+        floor = constant_step_floor(problem, dynamics)
     best = best_constant_step(dynamics, problem.steps, limit)
     fastest = fastest_constant_step(dynamics, error, limit) or (math.nan, math.nan)
-    return _Answers(floor, needed or math.nan, *best, *fastest)
+    return _Answers(_or_nan(floor), _or_nan(needed), *best, *fastest)
+
+
+def _or_nan(value: float | None) -> float:
+    return math.nan if value is None else value
 
 
 def _meanings(problem: Problem, error: float) -> dict[str, str]:
@@ -165,6 +181,8 @@ def _obstacle(problem: Problem, answers: _Answers, error: float) -> str:
         return f"lr {problem.lr:g} diverges on this kernel. Use one of the step sizes above."
     if not problem.step_sizes.is_constant:
         return f"the schedule ends or fades first, within {LONGEST_SCHEDULE:,} steps."
-    if answers.floor <= error:
+    if problem.dynamics.floor(problem.lr) <= error**2 * problem.dynamics.start:
+        if math.isnan(answers.floor):
+            return "it would take more than 1e16 steps, if it can be reached at all."
         return "it would take more than 1e16 steps."
     return "the floor is higher. Lower lr or noise, or raise the batch size."

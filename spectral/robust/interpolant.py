@@ -15,19 +15,35 @@ from spectral.errors import InputError
 from spectral.robust.sign import sign_polynomial
 from spectral.targets.zonal import ZonalTarget, zonal_coefficients
 
+_DIAMETER = math.sqrt(3)
+"""The distance between the points of two opposite directions."""
+_TOUCHING = 1e-12
+"""Two neighbourhoods that are closer than this count as touching."""
+_LEAST_GRID = 20_001
+_GRID_POINTS_PER_DEGREE = 8
+
 
 def lift(directions: Array) -> Array:
-    """Map unit directions u to the points (√3·u/2, 1/2) of the domain."""
-    return np.concatenate(
-        [math.sqrt(3) / 2 * directions, np.full_like(directions[..., :1], 0.5)], -1
-    )
+    """Map unit directions u to the points (√3·u/2, 1/2) of the domain.
+
+    Args:
+        directions: Unit vectors along the last axis.
+
+    Returns:
+        Unit vectors with one more coordinate.
+
+    >>> lift(np.array([1.0, 0.0])).round(3).tolist()
+    [0.866, 0.0, 0.5]
+    """
+    heights = np.full_like(directions[..., :1], 0.5)
+    return np.concatenate([_DIAMETER / 2 * directions, heights], axis=-1)
 
 
 def cap_angle(radius: float) -> float:
     """Give the angle between two directions whose points are `radius` apart."""
     if limits.require_positive("radius", radius, or_zero=True) >= math.sqrt(1.5):
         raise InputError(f"radius must be below 1.22, which is half the domain, not {radius:g}.")
-    return 2 * math.asin(radius / math.sqrt(3))
+    return 2 * math.asin(radius / _DIAMETER)
 
 
 class RobustInterpolant(ZonalTarget):
@@ -35,7 +51,23 @@ class RobustInterpolant(ZonalTarget):
 
     With δ the least distance and γ = δ(δ - 2·radius), q(t) = (1 + p((t - α)/2))/2 for the sign
     polynomial p of gap γ/8 and tolerance/3n, and α = 1 - (radius² + (δ - radius)²)/4.
+
+    Args:
+        data: The directions u_i, with their labels y_i.
+        radius: How far each point may be moved. It must be below δ/2.
+        tolerance: The largest error allowed within that radius, for labels of size 1.
+
+    Attributes:
+        separation: δ.
+        sign: The sign polynomial p.
+        threshold: α.
+
+    >>> data = Dataset([[1, 0, 0], [0, 1, 0]], [1, -1])
+    >>> RobustInterpolant(data, radius=0.1)(data.points).round(2).tolist()
+    [1.0, -1.0]
     """
+
+    _resolved_share = 1e-26
 
     def __init__(self, data: Dataset, *, radius: float, tolerance: float = 0.1) -> None:
         directions, self.labels = data.labelled()
@@ -55,11 +87,25 @@ class RobustInterpolant(ZonalTarget):
         return self.sign.degree
 
     def step(self, inner_products: Array) -> Array:
-        """Evaluate q at t = ⟨x, x'⟩."""
+        """Evaluate q.
+
+        Args:
+            inner_products: Values of t = ⟨x, x'⟩ between points of the domain.
+
+        Returns:
+            q(t), in the same shape.
+        """
         return (1 + self.sign((inner_products - self.threshold) / 2)) / 2
 
     def profile(self, cosines: Array) -> Array:
-        """Evaluate q at the cosine s = ⟨u, u'⟩, where t = (3s + 1)/4."""
+        """Evaluate q as a function on the sphere of directions.
+
+        Args:
+            cosines: Values of s = ⟨u, u'⟩.
+
+        Returns:
+            q(t) at t = (3s + 1)/4, in the same shape.
+        """
         return self.step((3 * cosines + 1) / 4)
 
     def __call__(self, points: Array) -> Array:
@@ -68,23 +114,25 @@ class RobustInterpolant(ZonalTarget):
     @property
     def error_bound(self) -> float:
         """Bound |f* - y_i| within the radius of x_i, from q's extremes on fine grids."""
-        size = max(20_001, 8 * self.degree)
+        size = max(_LEAST_GRID, _GRID_POINTS_PER_DEGREE * self.degree)
         own = np.abs(self.step(np.linspace(1 - self.radius**2 / 2, 1, size)) - 1).max()
         farthest = 1 - (self.separation - self.radius) ** 2 / 2
+        # No two points of the domain have an inner product below -1/2.
         others = np.abs(self.step(np.linspace(-0.5, farthest, size))).max()
         return float(np.abs(self.labels).max() * (own + (len(self.labels) - 1) * others))
 
 
 def _separation(points: Array, radius: float) -> float:
+    """Give the least distance between two points, and refuse it if their neighbourhoods meet."""
     from scipy.spatial import KDTree
 
     if len(points) == 1:
-        return math.sqrt(3)
+        return _DIAMETER
     distances, neighbours = KDTree(points).query(points, k=2)
     closest = int(distances[:, 1].argmin())
     first, second = sorted(neighbours[closest] + 1)
     separation = float(distances[closest, 1])
-    if separation <= 2 * radius + 1e-12:
+    if separation <= 2 * radius + _TOUCHING:
         raise InputError(
             f"Points {first} and {second} are only {separation:.4g} apart, so the radius must be "
             f"below {separation / 2:.4g}, not {radius:g}."

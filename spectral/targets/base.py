@@ -20,27 +20,61 @@ from spectral.targets.energies import Energies
 LISTED_DEGREE = 24
 """A target that is not a polynomial lists its energies up to this degree."""
 _VISIBLE = 1e-9
+"""A table gives the energy above its degrees as a number if it is at least this share."""
 
 
 class Target(Energies, Tabular):
-    """A function f* of points in rows. `energies[k]` is the mean square of its degree-k part."""
+    """A function f* of points in rows. `energies[k]` is the mean square of its degree-k part.
+
+    Build one with `as_target`.
+
+    Attributes:
+        name: How tables and reports call the target.
+        dim: The ambient dimension.
+        energies: The mean square of each degree that is present. A target that is not a
+            polynomial lists only its low degrees, and `split` reaches further.
+        unlisted_energy: The energy in all the degrees that `energies` leaves out.
+        is_polynomial: Whether its degrees come to an end.
+    """
 
     name: str
     dim: int
     unlisted_energy = 0.0
-    """The energy in all the degrees that `energies` leaves out."""
     is_polynomial = True
 
     @abstractmethod
     def __call__(self, points: Array) -> Array:
-        """Evaluate at points of shape (n, dim)."""
+        """Evaluate the function.
+
+        Args:
+            points: Unit vectors, in the shape (n, dim).
+
+        Returns:
+            The n values.
+        """
 
     def components(self, points: Array, degrees: Iterable[int]) -> dict[int, Array]:
-        """Evaluate the parts of these degrees, where they are known as functions."""
+        """Evaluate the parts of these degrees, where they are known as functions.
+
+        Args:
+            points: Unit vectors, in the shape (n, dim).
+            degrees: Some of the degrees that `energies` lists.
+
+        Returns:
+            The n values of each part, by degree. It is empty if the energies are estimates.
+        """
         return {}
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw points and their labels, before any label noise."""
+        """Draw points and their labels, before any label noise.
+
+        Args:
+            size: The number of points.
+            rng: The source of randomness.
+
+        Returns:
+            Uniform points in the shape (size, dim), and their labels.
+        """
         points = sample_sphere(size, dim=self.dim, rng=rng)
         return points, self(points)
 
@@ -48,6 +82,11 @@ class Target(Energies, Tabular):
     def degree(self) -> int | None:
         """The polynomial's degree on the sphere, or None for any other function."""
         return max(self.energies) if self.is_polynomial else None
+
+    @property
+    def faint_degrees(self) -> list[int]:
+        """A polynomial's top even and odd degrees, if their energy is too small to be listed."""
+        return []
 
     @cached_property
     def energy(self) -> float:
@@ -59,6 +98,9 @@ class Target(Energies, Tabular):
 
         Args:
             max_degree: The highest degree to show. By default, those that `energies` lists.
+
+        Returns:
+            One row for each degree that is present, with its energy and its share of the whole.
         """
         if max_degree is not None:
             max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
@@ -87,6 +129,8 @@ class Target(Energies, Tabular):
             remarks.append(f"A further energy of {above:.3g} lies in higher degrees.")
         elif above:
             remarks.append(f"Higher degrees hold less than {_VISIBLE:g} of the energy.")
+        if self.faint_degrees:
+            remarks.append(f"Degrees up to {self.degree} are present too, but too faint to list.")
         if self.residual_energy:
             remarks.append(f"A further energy of {self.residual_energy:.3g} is pure chance.")
         return remarks

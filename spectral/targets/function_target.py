@@ -21,10 +21,14 @@ from spectral.targets.tails import PARITIES, Split
 
 _CLEAR = 4
 """An energy stands out when it is this many standard errors above 0."""
+_FAINTEST = 1e-24
+"""A share of the energy below this could be the rounding inside the function itself."""
 _LARGEST_TOTAL_ERROR = 0.1
 _NOTABLE = 1e-9
 _REDRAWS = 16
+"""The circles are split into this many batches, whose scatter gives a prediction's error."""
 _USUAL_PACE = 0.25
+"""Energy in unknown degrees is taken to be learned at this share of the fastest possible pace."""
 
 
 class FunctionTarget(Target):
@@ -58,8 +62,10 @@ class FunctionTarget(Target):
         self.unplaced = self._central.unplaced
 
         means, stderrs = found.energies.mean.tolist(), found.energies.stderr.tolist()
-        listed = [k for k in self._degrees if means[k] > _CLEAR * stderrs[k]]
-        if total.stderr > _LARGEST_TOTAL_ERROR * total.mean or not listed and total.rests_on_few:
+        faintest = _FAINTEST * float(total.mean)
+        listed = [k for k in self._degrees if means[k] > max(_CLEAR * stderrs[k], faintest)]
+        too_noisy = total.stderr > _LARGEST_TOTAL_ERROR * total.mean
+        if too_noisy or (total.rests_on_few and not listed):
             raise InputError(
                 f"The energy of {name} cannot be estimated: a few points hold most of it, "
                 "as they do near a pole or a very sharp peak."
@@ -148,7 +154,8 @@ def _columns(found: CircleEstimates, degrees: list[int], ends: list[int]) -> Sam
     """Gather these degrees' energies, and then all the energy from each end onwards."""
     values = np.hstack([found.energies.values[:, degrees], found.onwards.values[:, ends]])
     # An estimate that rests on a few circles may be off by as much as itself.
-    onwards_bias = found.onwards.bias + found.onwards.rests_on_few * np.abs(found.onwards.mean)
+    onwards = found.onwards
+    onwards_bias = onwards.bias + np.where(onwards.rests_on_few, np.abs(onwards.mean), 0)
     return Samples(values, np.append(found.energies.bias[degrees], onwards_bias[ends]))
 
 

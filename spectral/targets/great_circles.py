@@ -13,6 +13,7 @@ from flint import fmpq
 
 from spectral.arrays import Array
 from spectral.numerics.sphere import onto_sphere, sample_sphere
+from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 
 HIGHEST_DEGREE = 96
@@ -72,14 +73,17 @@ def estimate_energies(
     """Estimate degrees 0 to HIGHEST_DEGREE of a function of the coordinates `axes`."""
     # Frequencies up to about 12√d carry weight in the degrees that can be resolved.
     size = 4 * max(128, 6 * math.isqrt(dim) + 24)
+    # Every second point of the same grid would fold frequencies near `size` just as it does, and
+    # so hide them. This count shares only a factor 2 with it, which keeps the parities apart.
+    coarse_size = size // 2 + 2
     count = min(_MOST_CIRCLES, max(_FEWEST_CIRCLES, _BUDGET // (size * len(axes))))
     at_once = max(1, _AT_ONCE // max(size * len(axes), dim))
     fine, coarse = [], []
     for start in progress_bar(range(0, count, at_once), desc="Splitting the target", shown=True):
-        points = _circles(min(at_once, count - start), size, dim, axes, rng)
-        values = function(points.reshape(-1, len(axes))).reshape(-1, size)
-        fine.append(_power_spectra(values))
-        coarse.append(_power_spectra(values[:, ::2]))
+        stop_if_cancelled()
+        planes = _random_planes(min(at_once, count - start), dim, axes, rng)
+        fine.append(_power_spectra(function, planes, size))
+        coarse.append(_power_spectra(function, planes, coarse_size))
     powers, halved = np.concatenate(fine), np.concatenate(coarse).mean(axis=0)
 
     def samples(weights: Array) -> Samples:
@@ -97,18 +101,18 @@ def estimate_energies(
     return CircleEstimates(*map(samples, _degree_weights(powers.shape[1], dim)))
 
 
-def _circles(
-    count: int, size: int, dim: int, axes: Sequence[int], rng: np.random.Generator
-) -> Array:
-    """Give some coordinates of evenly spaced points on random circles, as (count, size, axes)."""
+def _random_planes(count: int, dim: int, axes: Sequence[int], rng: np.random.Generator) -> Array:
+    """Give some coordinates of random orthonormal pairs, in the shape (count, 2, axes)."""
     first, second = (sample_sphere(count, dim=dim, rng=rng) for _ in range(2))
     second = onto_sphere(second - np.sum(first * second, axis=1, keepdims=True) * first)
+    return np.stack([first[:, axes], second[:, axes]], axis=1)
+
+
+def _power_spectra(function: Callable[[Array], Array], planes: Array, size: int) -> Array:
+    """Give the power at each frequency, from `size` even steps round each plane's circle."""
     angles = 2 * np.pi * np.arange(size) / size
-    circle = np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    return np.asarray(circle @ np.stack([first[:, axes], second[:, axes]], axis=1))
-
-
-def _power_spectra(values: Array) -> Array:
+    points = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ planes
+    values = function(points.reshape(-1, planes.shape[2])).reshape(-1, size)
     powers = np.abs(np.fft.rfft(values, norm="forward")) ** 2
     powers[:, 1:-1] *= 2
     return np.asarray(powers)
@@ -120,8 +124,10 @@ def _degree_weights(count: int, dim: int) -> tuple[Array, Array]:
     The recurrence cancels, so it is exact.
     """
     degrees = range(count + 1)
+    # With t = cos θ: t·P_k = (1 - down_k)·P_(k+1) + down_k·P_(k-1).
     down = np.array([fmpq(k, 2 * k + dim - 2) if k else fmpq(0) for k in degrees])
     previous, current = (np.array([fmpq(int(k == n)) for k in degrees]) for n in (0, 1))
+    # Each round uses cos (n+1)θ = 2t·cos nθ - cos (n-1)θ.
     single, onwards = np.zeros((2, count, HIGHEST_DEGREE + 1))
     for n in range(count):
         own = previous[n % 2 : HIGHEST_DEGREE + 1 : 2]

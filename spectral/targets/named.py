@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
+from flint import arb
 from numpy.typing import ArrayLike
 
 from spectral import limits
@@ -18,16 +19,22 @@ from spectral.formulas.formula import Formula
 from spectral.formulas.linear_form import as_profile
 from spectral.formulas.parser import parse_call
 from spectral.formulas.polynomials import expand
-from spectral.numerics.arithmetic import FLOATS
+from spectral.numerics.arithmetic import BALLS, FLOATS, precision
 from spectral.numerics.sphere import multiplicity, sample_sphere
 from spectral.targets.base import PolynomialTarget, QuadraticTarget, RandomLabels, Target
 from spectral.targets.function_target import FunctionTarget
 from spectral.targets.profiles import ProfileTarget, teacher
-from spectral.targets.zonal import ZonalTarget
+from spectral.targets.zonal import LARGEST_MULTIPLICITY, ZonalTarget
 
 TargetLike: TypeAlias = Target | str | SympyExpression | Callable[[Array], ArrayLike]
 """A `Target`, a name, text or a SymPy expression in x1, x2, ..., or a function of points."""
 Rng = np.random.Generator
+
+_PROBES = 32
+_PROBE_BITS = 1024
+"""A formula is tried at this many points, with this precision, to see if it is 0 in disguise."""
+_VANISHED = 1e-100
+"""A value that shrinks by this factor at that precision was only rounding."""
 
 
 def _zonal(*coefficients: float | Fraction, dim: int, rng: Rng, name: str) -> Target:
@@ -37,9 +44,10 @@ def _zonal(*coefficients: float | Fraction, dim: int, rng: Rng, name: str) -> Ta
 
 def _harmonic(degree: int, *, dim: int, rng: Rng, name: str) -> Target:
     count = multiplicity(limits.require_integer("degree", degree, 0, limits.DEGREE), dim=dim)
-    if count > 1e300:
+    if count > LARGEST_MULTIPLICITY:
         raise InputError(f"A harmonic of degree {degree} at dim {dim} leaves float64's range.")
-    return _zonal(*[0] * degree, math.sqrt(count), dim=dim, rng=rng, name=name)
+    lower_degrees = [0] * int(degree)
+    return _zonal(*lower_degrees, math.sqrt(count), dim=dim, rng=rng, name=name)
 
 
 def _linear(*, dim: int, rng: Rng, name: str) -> Target:
@@ -94,25 +102,50 @@ def as_target(source: TargetLike, *, dim: int, seed: int = 0) -> Target:
             raise InputError(f"The target lives in dim {source.dim}, not {dim}.")
         return source
     if isinstance(source, str) and (call := parse_call(source, _NAMED)):
-        return _NAMED[call[0]](*call[1], dim=dim, rng=np.random.default_rng(seed), name=source)
+        name, arguments = call
+        return _NAMED[name](*arguments, dim=dim, rng=np.random.default_rng(seed), name=source)
     if callable(source) and not is_sympy(source):
         return FunctionTarget(source, dim, describe(source), seed)
-    formula = to_formula(source)
+    return _of_formula(to_formula(source), dim, describe(source), seed)
+
+
+def _of_formula(formula: Formula, dim: int, title: str, seed: int) -> Target:
+    """Build the most exact kind of target that the formula allows."""
     for name in sorted(formula.variables):
         if not re.fullmatch(r"x[1-9]\d*", name) or int(name[1:]) > dim:
             raise InputError(
                 f"The target uses {name}, but at dim {dim} the variables are x1 to x{dim}."
             )
     if (polynomial := expand(formula)) is not None:
-        return PolynomialTarget(polynomial, dim, describe(source))
+        return PolynomialTarget(polynomial, dim, title)
+    _require_more_than_rounding(formula, dim)
     axes = sorted(int(name[1:]) - 1 for name in formula.variables)
     # A profile with a pole, or one that no method can integrate, can still be estimated.
     with suppress(InputError):
         if found := as_profile(formula, dim):
             direction, profile = found
             function = _OnPoints(formula, range(dim))
-            return ProfileTarget(function, direction[None], [profile], describe(source))
-    return FunctionTarget(_OnPoints(formula, axes), dim, describe(source), seed, axes)
+            return ProfileTarget(function, direction[None], [profile], title)
+    return FunctionTarget(_OnPoints(formula, axes), dim, title, seed, axes)
+
+
+def _require_more_than_rounding(formula: Formula, dim: int) -> None:
+    """Refuse a formula such as sin(x1)^2 + cos(x1)^2 - 1, whose values are only rounding errors."""
+    names = sorted(formula.variables)
+    rng = np.random.default_rng(0)
+    columns = sample_sphere(_PROBES, dim=dim, rng=rng).T[: len(names)]
+    with np.errstate(all="ignore"):
+        values = formula.evaluate(dict(zip(names, columns, strict=True)), FLOATS)
+    nonzero = np.flatnonzero(np.isfinite(values) & (values != 0))
+
+    def is_rounding(probe: int) -> bool:
+        point = map(arb, columns[:, probe].tolist())
+        precise = formula.evaluate(dict(zip(names, point, strict=True)), BALLS)
+        return bool(abs(precise) < _VANISHED * abs(arb(float(values[probe]))))
+
+    with precision(_PROBE_BITS):
+        if len(nonzero) and all(map(is_rounding, nonzero)):
+            raise InputError("The target is 0 but for rounding errors: there is nothing to learn.")
 
 
 class _OnPoints:

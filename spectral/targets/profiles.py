@@ -8,6 +8,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +19,19 @@ from spectral.formulas.formula import Formula, apply, variable
 from spectral.formulas.linear_form import substituted
 from spectral.kernels.named import FormulaKernel
 from spectral.numerics.arithmetic import precision
-from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
+from spectral.numerics.sphere import multiplicities
 from spectral.targets.base import LISTED_DEGREE, Target, require_energy
 from spectral.targets.tails import NEGLIGIBLE, NOTHING, PARITIES, Split, rest_beyond
-from spectral.targets.zonal import zonal_coefficients, zonal_components
+from spectral.targets.zonal import overlaps_by_degree, zonal_coefficients, zonal_components
 
 _ACCURACY = 1e-11
 """The error allowed in any degree's amplitude, as a share of the target's norm."""
 _ROUGH_ACCURACY = 1e-6
 """The same in float64, as a share of the highest degrees' amplitudes."""
 _ABOVE_NOISE = 10
+"""An amplitude in float64 counts as 0 unless it is this many times its error."""
+_PAST_NOISE = 1.5
+"""Amplitudes that sink into rounding at one degree are often negligible at this times that."""
 _ROUNDING = 1e-13
 """The error of a sum of energies, as a share of the whole."""
 
@@ -71,16 +75,26 @@ class ProfileTarget(Target):
 
     def split_for_prediction(self, cut: int) -> Split:
         """Avoid high precision at high degrees, where a prediction does not need it."""
-        for lower, known in sorted(self._splits.items()):
-            negligible = sum(rest.high for rest in known.rests) < NEGLIGIBLE * self.energy
-            if lower < cut and negligible:
-                return Split(np.pad(known.values, (0, cut - lower)))
         if cut not in self._splits:
-            rough = [_rough_amplitudes(profile, self.dim, cut) for profile in self.profiles]
-            usable = [amplitudes for amplitudes in rough if amplitudes is not None]
-            enough = len(usable) == len(rough)
-            self._splits[cut] = self._split_from(usable) if enough else self.split(cut)
+            self._splits[cut] = self._padded(cut) or self._quickest_split(cut)
         return self._splits[cut]
+
+    def _padded(self, cut: int) -> Split | None:
+        """Lengthen a lower split with zeros, if a negligible share of the energy lies beyond it."""
+        for lower, known in sorted(self._splits.items()):
+            if lower < cut and sum(rest.high for rest in known.rests) < NEGLIGIBLE * self.energy:
+                return Split(np.pad(known.values, (0, cut - lower)))
+        return None
+
+    def _quickest_split(self, cut: int) -> Split:
+        """Use float64 if it resolves the highest degrees, or else stop where they have died out."""
+        rough = [_rough_amplitudes(profile, self.dim, cut) for profile in self.profiles]
+        if all(found.is_enough for found in rough):
+            return self._split_from([found.amplitudes for found in rough])
+        shorter = math.ceil(_PAST_NOISE * max(found.reach for found in rough))
+        if LISTED_DEGREE < shorter < cut:
+            self._splits[shorter] = self.split(shorter)
+        return self._padded(cut) or self.split(cut)
 
     def _spectrum(self, profile: FormulaKernel, cut: int) -> Spectrum:
         # An eigenvalue that is 0 by coincidence has no correct digit, and needs none here.
@@ -105,11 +119,9 @@ class ProfileTarget(Target):
 
     def _split_from(self, amplitudes: list[Array]) -> Split:
         """Combine the profiles' amplitudes by the addition theorem."""
-        cosines = np.clip(self.directions @ self.directions.T, -1, 1)
-        np.fill_diagonal(cosines, 1)
-        overlaps = list(islice(gegenbauer_sequence(cosines, dim=self.dim), len(amplitudes[0])))
+        overlaps = list(islice(overlaps_by_degree(self.directions), len(amplitudes[0])))
         values = np.einsum("ik,kij,jk->k", amplitudes, overlaps, amplitudes)
-        whole = sum(total or 0 for total in self._totals)
+        whole = sum(total for total in self._totals if total is not None)
         rests = [
             NOTHING
             if all(profile.support[parity] < len(values) for profile in self.profiles)
@@ -129,11 +141,18 @@ def _amplitudes(found: Spectrum) -> Array:
     return np.asarray(amplitudes)
 
 
-def _rough_amplitudes(profile: FormulaKernel, dim: int, cut: int) -> Array | None:
-    """Give the amplitudes in float64, if even the highest stand well clear of its rounding.
+class _Rough(NamedTuple):
+    """Amplitudes in float64. Those lost in its rounding are 0."""
 
-    For a profile with a kink they do, and this is a hundred times as fast.
-    """
+    amplitudes: Array
+    is_enough: bool
+    """Whether even the highest degrees stand well clear of the rounding."""
+    reach: int
+    """The highest degree that is not known to be lost in it."""
+
+
+def _rough_amplitudes(profile: FormulaKernel, dim: int, cut: int) -> _Rough:
+    """Give the amplitudes a hundred times as fast. For a profile with a kink that is enough."""
     with precision(64):
         kinks = [float(place) for place in (*profile.kinks(), *profile.splits())]
     coarse, fine = (
@@ -141,12 +160,12 @@ def _rough_amplitudes(profile: FormulaKernel, dim: int, cut: int) -> Array | Non
         for refinement in (0.7, 1.0)
     )
     if len(fine) <= cut:
-        return None
+        return _Rough(np.zeros(cut + 1), False, cut)
     scales = np.exp(-_log_norms(cut, dim))
     amplitudes, noise = fine * scales, np.abs((fine - coarse) * scales).max()
-    if not noise < _ROUGH_ACCURACY * np.abs(amplitudes[cut // 2 :]).max():
-        return None
-    return np.where(np.abs(amplitudes) > _ABOVE_NOISE * noise, amplitudes, 0)
+    amplitudes = np.where(np.abs(amplitudes) > _ABOVE_NOISE * noise, amplitudes, 0)
+    is_enough = bool(noise < _ROUGH_ACCURACY * np.abs(amplitudes[cut // 2 :]).max())
+    return _Rough(amplitudes, is_enough, int(max(np.flatnonzero(amplitudes), default=cut)))
 
 
 def _log_norms(max_degree: int, dim: int) -> Array:

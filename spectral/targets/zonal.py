@@ -1,7 +1,7 @@
 """Targets that are sums of functions of ⟨v_i, x⟩, handled by the addition theorem."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -10,10 +10,17 @@ from spectral import limits
 from spectral.arrays import Array
 from spectral.numerics.quadrature_rules import float_gauss_legendre
 from spectral.numerics.sphere import gegenbauer_sequence, gegenbauer_sum, multiplicities
+from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 from spectral.targets.base import PointFunction, Target, require_energy
 
 _PANEL_NODES = 64
+_GRADED_WIDTHS = 50.0 ** -np.arange(5)
+"""The distances of further edges from a kink, in panels."""
+LARGEST_MULTIPLICITY = 1e300
+"""A degree with more harmonics than this cannot be worked with in float64."""
+_CANCELLED = 1e-13
+"""What is left below this share when directions cancel is rounding, and no degree of the target."""
 
 
 def zonal_coefficients(
@@ -29,38 +36,72 @@ def zonal_coefficients(
     The rule is Gauss's in the angle, on panels that end at the kinks. `refinement` multiplies
     their number. The list stops early where multiplicities leave float64.
     """
-    counts = [float(n) for n in multiplicities(max_degree, dim=dim) if n < 1e300]
-    panels = math.ceil(refinement * (3 * max_degree + 24 * math.isqrt(dim) + 128) / _PANEL_NODES)
-    edges = np.union1d(np.linspace(0, np.pi, panels + 1), np.arccos(list(kinks)))
+    counts = [float(n) for n in multiplicities(max_degree, dim=dim) if n < LARGEST_MULTIPLICITY]
+    # The nodes must resolve the oscillation of P_k, and the weight's peak of width 1/√dim.
+    needed = 3 * max_degree + 24 * math.isqrt(dim) + 2 * _PANEL_NODES
+    panels = math.ceil(refinement * needed / _PANEL_NODES)
+    edges = _panel_edges(panels, np.arccos(list(kinks)))
     nodes, weights = float_gauss_legendre(_PANEL_NODES)
     angles = (edges[:-1, None] + np.outer(np.diff(edges), nodes)).ravel()
     weights = np.outer(np.diff(edges), weights).ravel() * np.sin(angles) ** (dim - 2)
     cosines = np.cos(angles)
     weighted = profile(cosines) * weights / weights.sum()
     rows = gegenbauer_sequence(cosines, dim=dim)
-    pairs = zip(progress_bar(counts, desc="Splitting the target", shown=True), rows, strict=False)
-    return np.array([count * (row @ weighted) for count, row in pairs])
+    coefficients = []
+    for count in progress_bar(counts, desc="Splitting the target", shown=True):
+        stop_if_cancelled()
+        coefficients.append(count * (next(rows) @ weighted))
+    return np.array(coefficients)
+
+
+def _panel_edges(panels: int, kinks: Array) -> Array:
+    """Cut [0, π] evenly, and ever more finely towards each kink, which may be a cusp."""
+    distances = np.pi / panels * _GRADED_WIDTHS
+    graded = np.add.outer(kinks, np.concatenate([-distances, [0], distances]))
+    return np.union1d(np.linspace(0, np.pi, panels + 1), graded.clip(0, np.pi))
+
+
+def overlaps_by_degree(directions: Array) -> Iterator[Array]:
+    """Yield the matrices P_k(⟨directions[i], directions[j]⟩) for k = 0, 1, ..."""
+    cosines = np.clip(directions @ directions.T, -1, 1)
+    np.fill_diagonal(cosines, 1)
+    return gegenbauer_sequence(cosines, dim=directions.shape[1])
 
 
 class ZonalTarget(Target):
     """Σ_i Σ_k coefficients[i, k]·P_k(⟨directions[i], x⟩), for unit directions."""
+
+    _resolved_share = 0.0
+    """Where the coefficients were computed, a degree below this share of the energy is rounding."""
 
     def __init__(self, directions: Array, coefficients: Array, name: str) -> None:
         self.directions, self.coefficients, self.name = directions, coefficients, name
         self.dim = directions.shape[1]
         limits.require_memory("The target's split", 40 * len(directions) ** 2)
         counts = multiplicities(coefficients.shape[1] - 1, dim=self.dim)
-        overlaps = gegenbauer_sequence(np.clip(directions @ directions.T, -1, 1), dim=self.dim)
-        self.energies = {}
+        overlaps = overlaps_by_degree(directions)
+        energies = {}
         for degree, (column, overlap) in enumerate(zip(coefficients.T, overlaps, strict=False)):
+            stop_if_cancelled()
             amplitudes = column * math.exp(-math.log(counts[degree]) / 2)
             energy = float(amplitudes @ overlap @ amplitudes)
-            # What is left when directions cancel is rounding, not a degree of the target.
-            if energy > 1e-13 * (amplitudes @ amplitudes):
-                self.energies[degree] = energy
-        floor = 1e-26 * sum(self.energies.values())
-        self.energies = {k: energy for k, energy in self.energies.items() if energy > floor}
+            if energy > _CANCELLED * (amplitudes @ amplitudes):
+                energies[degree] = energy
+        floor = self._resolved_share * sum(energies.values())
+        self.energies = {degree: energy for degree, energy in energies.items() if energy > floor}
         require_energy(self.energy)
+
+    @property
+    def degree(self) -> int:
+        """The highest degree with a coefficient, even if its energy is too small to be listed."""
+        return int(np.flatnonzero(self.coefficients.any(axis=0))[-1])
+
+    @property
+    def faint_degrees(self) -> list[int]:
+        present = np.flatnonzero(self.coefficients.any(axis=0))
+        faint = present[present > max(self.energies)].tolist()
+        top_by_parity = {degree % 2: degree for degree in faint}
+        return sorted(top_by_parity.values(), reverse=True)
 
     def __call__(self, points: Array) -> Array:
         pairs = zip(self.coefficients, self.directions, strict=True)

@@ -35,7 +35,8 @@ class SphereDomain(Domain):
         )
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        return population_error(dynamics, size, ridge, noise)
+        assert isinstance(dynamics, SphereDynamics), "These are the dynamics that this domain gave."
+        return population_error(dynamics.regression_modes, size, ridge, noise)
 
     @property
     def harmonic_target(self) -> Target:

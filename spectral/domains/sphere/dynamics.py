@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.domains.sphere.modes import SphereModes
+from spectral.domains.sphere.modes import SphereModes, Use
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes, pooled
 from spectral.dynamics.optimiser import Optimiser
@@ -31,6 +31,7 @@ class SphereDynamics(Dynamics):
     def __init__(self, source: SphereModes, optimiser: Optimiser, noise: float) -> None:
         self.source, self.optimiser, self.noise = source, optimiser, noise
         self._modes: dict[float, Modes] = {}
+        self._regression_modes: dict[float, Modes] = {}
         self._recursions: dict[float, Recursion] = {}
 
     @property
@@ -40,8 +41,16 @@ class SphereDynamics(Dynamics):
     def modes_for(self, horizon: float) -> Modes:
         horizon = self._rounded_up(horizon)
         if horizon not in self._modes:
-            self._modes[horizon] = self.source.resolve(horizon, noise_share=self._noise_share)
+            self._modes[horizon] = self.source.resolve(horizon, use=self._use)
         return self._modes[horizon]
+
+    def regression_modes(self, horizon: float) -> Modes:
+        """Give every mode that matters to ridge regression, where n/κ is at most `horizon`."""
+        horizon = self._rounded_up(horizon)
+        if horizon not in self._regression_modes:
+            use = Use(noise_share=None, is_regression=True)
+            self._regression_modes[horizon] = self.source.resolve(horizon, use=use)
+        return self._regression_modes[horizon]
 
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         recursion = self._recursion(float(schedule.elapsed(steps[-1:])[0]))
@@ -54,14 +63,15 @@ class SphereDynamics(Dynamics):
         return bool(self._spectrum_with(degree).values.mantissa[degree] == 0)
 
     def _spectrum_with(self, degree: int) -> Spectrum:
-        return self.source.spectra.up_to(max(degree, self.source.first_cut()))
+        return self.source.spectra.covering(max(degree, self.source.first_cut()))
 
     def by_degree(self, schedule: Schedule, steps: Array, degrees: Sequence[int]) -> Array:
         for part in self.source.target.unplaced:
-            if unknown := [k for k in degrees if k in range(part.first_degree, k + 1, 2)]:
+            first = part.first_degree
+            if unknown := [k for k in degrees if k >= first and k % 2 == first % 2]:
                 raise InputError(f"The target's energy in degree {unknown[0]} is not known.")
         horizon = self._rounded_up(float(schedule.elapsed(steps[-1:])[0]))
-        modes = self.source.resolve(horizon, noise_share=self._noise_share, least=max(degrees))
+        modes = self.source.resolve(horizon, use=self._use, least=max(degrees))
         return self._pooled(modes, horizon, degrees).energies(schedule, steps)[:, : len(degrees)]
 
     def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
@@ -116,13 +126,15 @@ class SphereDynamics(Dynamics):
         source = SphereModes(self.source.spectra)
         fastest = np.nanmax(source.spectra.up_to(source.first_cut()).eigenvalues)
         share = None if self.optimiser.batch_size is None else 1.0
-        return self.optimiser.recursion(source.resolve(2 / fastest, noise_share=share), self.noise)
+        return self.optimiser.recursion(source.resolve(2 / fastest, use=Use(share)), self.noise)
 
     @property
-    def _noise_share(self) -> float | None:
+    def _use(self) -> Use:
         if self.optimiser.batch_size is None:
-            return None
-        return self.noise and self.noise**2 / (self.noise**2 + self.source.listed_energy)
+            return Use(noise_share=None)
+        if self.noise == 0:
+            return Use(noise_share=0.0)
+        return Use(noise_share=self.noise**2 / (self.noise**2 + self.source.listed_energy))
 
     def _rounded_up(self, horizon: float) -> float:
         """Round to a power of 4, so that like questions share modes, in whichever order."""

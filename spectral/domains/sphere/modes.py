@@ -12,6 +12,8 @@ import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from spectral.eigen.spectra import Spectrum, spectrum
 from spectral.errors import AccuracyWarning, InputError
 from spectral.kernels.base import Kernel
 from spectral.numerics.sphere import multiplicity
+from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.targets.energies import Energies, ListedEnergies
 from spectral.targets.tails import (
     NEGLIGIBLE,
@@ -42,8 +45,35 @@ _LEAST_FITTED_CUT = 384
 _FITTED_DEGREES_PER_DIM = 16
 """A power law sets in only at degrees well above the dimension."""
 _CELL_RATIO = 1.002
+"""A power-law tail is cut into cells, each of which ends this many times later than it starts."""
+_TRACE_ROUNDING = 1e-15
+_TIMES_COMPARED = 12
+"""Two models are compared at the horizon, at a quarter of it, and so on."""
 _STILL = 1e-9
 """A power-law tail is followed until eigenvalue·horizon is this small."""
+
+
+class Use(NamedTuple):
+    """How the kernel's trace in slow modes reaches an answer."""
+
+    noise_share: float | None
+    """τ²/(τ² + starting energy) under SGD. It is None in gradient descent, which has no noise."""
+    is_regression: bool = False
+    """That trace is the effective ridge of regression, so it counts however small it is."""
+
+
+class _Lean(IntEnum):
+    """Which way a model errs in everything that is not known exactly."""
+
+    SLOW = -1
+    NEITHER = 0
+    FAST = 1
+
+    def choose(self, slow: float, fast: float) -> float:
+        """Give the value that makes learning slowest, the fastest one, or the one in between."""
+        if self is _Lean.NEITHER:
+            return (slow + fast) / 2
+        return slow if self is _Lean.SLOW else fast
 
 
 class Spectra:
@@ -61,6 +91,10 @@ class Spectra:
             require_definite(self.kernel, self._found[cut].indefinite)
         return self._found[cut]
 
+    def covering(self, degree: int) -> Spectrum:
+        """Give a spectrum that holds this degree, and compute one only if none does yet."""
+        return self.up_to(min((cut for cut in self._found if cut >= degree), default=degree))
+
     def ends_by(self, cut: int, parity: int) -> bool:
         """Say whether every eigenvalue of this parity beyond the cut is exactly 0."""
         return bool(self.kernel.support[parity] <= cut)
@@ -69,7 +103,7 @@ class Spectra:
         """Share the trace out by degree. The parities' totals are (h(1) ± h(-1))/2."""
         found, trace = self.up_to(cut), self.kernel.trace
         traces, opposite = np.nan_to_num(found.traces), float(self.kernel(-1.0))
-        rounding = float(np.nansum(traces * found.relative_errors)) + 1e-15 * trace
+        rounding = float(np.nansum(traces * found.relative_errors)) + _TRACE_ROUNDING * trace
         totals = (trace + opposite) / 2, (trace - opposite) / 2
         rests = [
             NOTHING
@@ -100,23 +134,29 @@ class SphereModes:
     start: Spectra | None = None
     """The covariance of a random initial output."""
 
-    def resolve(self, horizon: float, *, noise_share: float | None, least: int = 0) -> Modes:
+    def resolve(self, horizon: float, *, use: Use, least: int = 0) -> Modes:
         """Give every degree up to a cut of at least `least`, and then stand-ins for the tail.
 
         Args:
             horizon: The sum of step sizes up to which the modes must serve.
-            noise_share: τ²/(τ² + starting energy), since label noise hides small differences.
-                None if no sampling noise reaches the modes, as in gradient descent.
+            use: What they are for, which decides how well the tail's trace must be known.
+            least: A degree that must be among them.
         """
         lowest = max(least, self.first_cut())
         cheap = self.spectra.kernel.hints.branch_offset is not None
         higher = (*CUTS, _FURTHEST_CUT) if cheap else CUTS
         cuts = [lowest, *(cut for cut in higher if cut > lowest)]
+        earlier = math.inf
         for cut in cuts:
+            stop_if_cancelled()
             for modes, first, second in _Cut(self, cut).models(horizon):
-                doubt = _difference(first, second, horizon, noise_share)
-                if doubt <= (_LAST_TOLERANCE if cut == cuts[-1] else _TOLERANCE):
+                doubt = _difference(first, second, horizon, use)
+                # A sampled kernel's eigenvalues have errors that no higher cut removes.
+                has_stalled = self.spectra.kernel.hints.sampled and doubt > earlier / 2
+                is_last = cut == cuts[-1] or has_stalled
+                if doubt <= (_LAST_TOLERANCE if is_last else _TOLERANCE):
                     return modes
+            earlier = doubt
         raise InputError(
             f"The answer depends on eigenvalues of {self.spectra.kernel}, or energies of the "
             f"target, that could not be resolved by degree {cut:,}. Use fewer steps or samples."
@@ -162,29 +202,36 @@ class _Cut:
         found = self.spectra.up_to(cut)
         energies = sum((split.values for split in self.energies), np.zeros(cut + 1))
         self.errors = found.errors
+        unknown = np.isnan(found.eigenvalues)
+        doubtful = float(np.abs(energies[unknown]).sum())
+        for parity in PARITIES:
+            if unknown[parity::2][-1]:
+                doubtful += sum(split.rests[parity].middle for split in self.energies)
+        eigenvalues = np.nan_to_num(found.eigenvalues)
         self.degrees = Modes(
-            np.nan_to_num(found.eigenvalues), self.traces.values, energies, found.multiplicities
+            eigenvalues, self.traces.values, energies, found.multiplicities, doubtful
         )
 
     def models(self, horizon: float) -> Iterator[tuple[Modes, Modes, Modes]]:
         """Yield the modes to use, with two versions whose difference measures their error."""
-        yield self._bounded(0), self._bounded(-1), self._bounded(+1)
+        yield self._bounded(_Lean.NEITHER), self._bounded(_Lean.SLOW), self._bounded(_Lean.FAST)
         if self.cut >= max(_LEAST_FITTED_CUT, _FITTED_DEGREES_PER_DIM * self.spectra.dim):
             near, far = (self._extrapolated(horizon, from_half=half) for half in (False, True))
             if near and far:
                 yield near, near, far
 
-    def _bounded(self, lean: int) -> Modes:
-        """Model the tail as slowly learned (-1), as quickly learned (+1), or in between (0)."""
+    def _bounded(self, lean: _Lean) -> Modes:
+        """Model each parity's tail as one mode, between standing still and its top speed."""
         eigenvalues, traces, energies = [], [], []
         for parity in PARITIES:
             trace = self.traces.rests[parity]
-            eigenvalues.append(self.spectra.ceiling(self.cut, parity, trace.high) * (1 + lean) / 2)
-            traces.append((trace.high, trace.middle, trace.low)[1 + lean])
+            ceiling = self.spectra.ceiling(self.cut, parity, trace.high)
+            eigenvalues.append(lean.choose(slow=0.0, fast=ceiling))
+            traces.append(lean.choose(slow=trace.high, fast=trace.low))
             rests = [split.rests[parity] for split in self.energies]
-            energies.append(sum((rest.high, rest.middle, rest.low)[1 + lean] for rest in rests))
+            energies.append(sum(lean.choose(slow=rest.high, fast=rest.low) for rest in rests))
         shifted = self.degrees.eigenvalues
-        if lean:
+        if lean is not _Lean.NEITHER:
             shifted = np.clip(shifted + lean * self.errors, 0, self.spectra.kernel.trace)
         return joined(
             replace(self.degrees, eigenvalues=shifted),
@@ -226,14 +273,14 @@ class _Cut:
         return Modes(np.array(eigenvalues), np.zeros(len(energies)), np.array(energies))
 
 
-def _difference(first: Modes, second: Modes, horizon: float, noise_share: float | None) -> float:
+def _difference(first: Modes, second: Modes, horizon: float, use: Use) -> float:
     """Compare what two models leave unlearned, and the trace that they leave unmoved.
 
     The second sets how much sampling noise gathers in slow modes.
     """
     if not all(np.isfinite(modes.energies).all() for modes in (first, second)):
         return math.inf
-    times = horizon * 4.0 ** -np.arange(12)
+    times = horizon * 4.0 ** -np.arange(_TIMES_COMPARED)
 
     def unlearned(modes: Modes) -> Array:
         return np.asarray(np.exp(-2 * np.outer(times, modes.eigenvalues)) @ modes.energies)
@@ -241,12 +288,17 @@ def _difference(first: Modes, second: Modes, horizon: float, noise_share: float 
     def unmoved(modes: Modes) -> Array:
         return np.asarray(1 / (1 + np.outer(times, modes.eigenvalues)) @ modes.traces)
 
-    gaps = [_gap(unlearned(first), unlearned(second), NEGLIGIBLE * first.energies.sum())]
-    if noise_share is not None:
-        gaps.append(_gap(unmoved(first), unmoved(second), noise_share * first.traces.sum()))
+    energy, trace, left = first.energies.sum(), first.traces.sum(), unlearned(first)
+    gaps = [_gap(left, unlearned(second), NEGLIGIBLE * energy)]
+    if use.is_regression:
+        gaps.append(_gap(unmoved(first), unmoved(second), 0.0))
+    elif use.noise_share is not None:
+        # Label noise, and any error that is left, hide a small change in the noise gathered.
+        hidden = use.noise_share + (np.maximum(left, 0) / energy if energy > 0 else 0.0)
+        gaps.append(_gap(unmoved(first), unmoved(second), hidden * trace))
     return max(gaps)
 
 
-def _gap(first: Array, second: Array, background: float) -> float:
+def _gap(first: Array, second: Array, background: Array | float) -> float:
     scale = np.maximum(np.abs(first) + background, np.finfo(float).tiny)
     return float(np.max(np.abs(first - second) / scale))
