@@ -117,6 +117,7 @@ def test_ridge_has_no_false_double_descent(noise):
     if noise:  # With β_k ~ k^-2, γ tends to 1/2, so the squared error tends to τ².
         np.testing.assert_allclose(errors, 0.1, rtol=1e-4)
     else:  # κ falls as 1/n, so the error κ/nβ falls as n^-2.
+        # The formula summed over many more degrees, apart from this library, gave 9.67e-9 at 1e5.
         np.testing.assert_allclose(errors * np.array([1e3, 3e4, 1e5, 1e6]) ** 2, 96.7, rtol=2e-3)
 
 

@@ -26,7 +26,7 @@ CASES = [
     ("x1*x2 + x3^2", 5),
     ("x1^4", 30),
     ("x1*x2*x3 + x4/50", 100),
-    ("exp(x1)", 1001),
+    pytest.param("exp(x1)", 1001, marks=pytest.mark.slow),
 ]
 
 

@@ -43,6 +43,7 @@ def final_energy(prediction):
     ],
 )
 def test_independently_computed_curves(target, init, expected):
+    # The values are the recursion of docs/predictions.md, worked out apart from this library.
     prediction = predict(Problem(target, init=init), checkpoints=[100, 200, 500, 1000])
     assert prediction.error[1:].round(3).tolist() == expected
 
@@ -51,6 +52,7 @@ def test_independently_computed_curves(target, init, expected):
     ("batch", "lr", "steps", "energy"), [(1, 4, 100, 0.05484), (4, 12, 30, 0.04529)]
 )
 def test_independently_computed_energies(batch, lr, steps, energy):
+    # These too are that recursion's, worked out apart from this library.
     prediction = predict(replace(NOISY, batch_size=batch, lr=lr, steps=steps))
     assert final_energy(prediction) == pytest.approx(energy, abs=5e-6)
 
@@ -97,6 +99,7 @@ def test_blocks_and_squaring_match_the_plain_recursion(lr):
 
 
 def test_stability_and_floor():
+    # The limit is 2/h(1), with h(1) = 1/4. At lr 4, x = 1/2 and the floor τ²x/(1 - x) is 0.3².
     with pytest.raises(DivergenceError, match="stable only below 8"):
         predict(Problem("x1", lr=9))
     with pytest.raises(DivergenceError):
@@ -121,7 +124,9 @@ def test_the_stable_step_is_the_edge(batch):
 
 def test_the_papers_schedule_barely_moves():
     prediction = predict(Problem("x1", init="mirrored", lr=0.15, schedule="inverse", steps=10**6))
+    # Σ η is 0.15·(ln 1e6 + 0.577) = 2.16 and β_1 is 0.0117, and exp(-2.16·0.0117) is 0.975.
     assert prediction.error[-1] == pytest.approx(0.975, abs=5e-4)
+    # These are the paper's q and c_2 at θL = 0.15·4, and its last term with ‖x1‖ = 1/√5.
     q = math.sqrt(44) * 0.6 / 9
     assert prediction.c2 == pytest.approx(0.6 * math.exp(q) * math.sqrt(1 / (1 - 2 * q) + 1))
     assert prediction.table()["corollary4_full"][0] == pytest.approx(
@@ -133,6 +138,7 @@ def test_the_papers_schedule_barely_moves():
 def test_the_sound_rate_is_the_slowest_degree_present():
     shallow = Architecture(depth=1)
     prediction = predict(Problem("1 + x1", architecture=shallow))
+    # These are β_0 and β_1 of `closed_forms.depth1_ntk` at dim 5.
     assert (prediction.sound_rate, prediction.paper_rate) == pytest.approx((9 / 256, 1 / 20))
     # The power magnifies the last bit of the eigenvalue 2000 times.
     assert prediction.corollary4[-1] == pytest.approx((1 - 0.3 * 9 / 256) ** 2000, 1e-12, 0)
@@ -145,6 +151,7 @@ def test_theorem3_picks_the_best_r():
     problem = Problem("x1 + x1*x2/10", init="mirrored", steps=20_000)
     bound = predict(problem, checkpoints=[500]).theorem3
     rate = spectrum(ntk(Architecture()), dim=5, max_degree=1).eigenvalues[1]
+    # x1 has the energy 1/5, and x1·x2 has 1/35. Degrees 0, 1 and 2 have 1, 5 and 14 harmonics.
     residual = math.sqrt((1 / 3500) / (1 / 5 + 1 / 3500))
     assert bound.best_r[1:] == [6, 20]
     assert bound.bound[1] == pytest.approx((1 - 0.3 * rate) ** 500 + residual)
@@ -154,6 +161,7 @@ def test_remark5_reaches_its_error():
     problem = Problem("x1", init="mirrored")
     theta, log10_steps = remark5_horizon(problem, error=0.5)
     prediction = predict(replace(problem, lr=theta, schedule="inverse"))
+    # Remark 5 gives a sixth of the error to the first term, T^(-θλ), and the rest to the last.
     assert 10 ** (-log10_steps * theta * prediction.paper_rate) == pytest.approx(0.5 / 6)
     assert prediction.excess < 0.5 * 5 / 6
 

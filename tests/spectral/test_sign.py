@@ -31,6 +31,8 @@ from validation import toy_data
     ],
 )
 def test_degrees_and_errors(gap, tolerance, uncompressed, degree, error, same_error, minimax):
+    # The degrees are 2k + 1 and 2·min(⌊D⌋, k) + 1, by the paper's formulas. The errors and the
+    # minimax degrees were measured apart from this library.
     polynomial, plain = (
         sign_polynomial(gap, tolerance),
         uncompressed_sign_polynomial(gap, tolerance),
@@ -95,6 +97,7 @@ def test_the_interpolant_is_a_target_like_any_other():
     target = RobustInterpolant(toy_data("cube"), radius=0.2)
     assert min(target.energies) == 3
     problem = Problem(target, kernel=two_layer_kernel(), lr=0.1, noise=0)
+    # 1.625789e-3 is β_3 in the table of `test_two_layer_kernel`, the target's fastest degree.
     slowest_possible = -math.log(0.5) / (0.1 * 1.625789e-3)
     assert slowest_possible < steps_to_error(problem, error=0.5) < 2 * slowest_possible
 
@@ -113,6 +116,7 @@ def test_close_points_are_named():
     ],
 )
 def test_two_layer_kernel(dim, expected):
+    # The values are from a 600-node Gauss-Legendre rule in the angle, apart from this library.
     np.testing.assert_allclose(
         spectrum("two_layer", dim=dim, max_degree=5).eigenvalues, expected, rtol=1e-5
     )

@@ -193,6 +193,7 @@ def test_numerical_activations_keep_twelve_digits(closed, formula):
     check(found, dict(enumerate(exact.eigenvalues)))
 
 
+@pytest.mark.slow
 def test_tanh_agrees_between_methods():
     kernel = ntk(Architecture(2, "tanh"))
     series, quadrature = (

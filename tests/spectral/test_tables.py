@@ -37,6 +37,7 @@ def test_numbers_outside_float64_survive_every_format():
     assert frame.multiplicity[150] == multiplicity(150, dim=784)
 
 
+@pytest.mark.slow
 def test_multiplicities_with_thousands_of_digits():
     last = read(spectrum(PHI, dim=10_000, max_degree=6000).table())[-1]
     assert Decimal(last["multiplicity"]) == multiplicity(6000, dim=10_000) > 10**4300

@@ -11,6 +11,7 @@ from spectral import InputError, as_target, gegenbauer, multiplicity, sample_sph
 
 
 def test_exact_splits():
+    # On the sphere E x1² = 1/d, E x1⁴ = 3/d(d + 2) and E x1²x2² = 1/d(d + 2).
     assert as_target("x1^2", dim=5).energies == {0: Fraction(1, 25), 2: Fraction(8, 175)}
     constant = as_target("x1^2+x2^2+x3^2", dim=3)
     assert (constant.energies, constant.degree) == ({0: 1}, 0)
