@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from inspect import Signature, signature
+from typing import Any
 
 from spectral import limits
 from spectral.errors import InputError, unknown
@@ -54,7 +55,7 @@ def parse(text: str) -> Formula:
 
 def parse_call(
     text: str, functions: Mapping[str, Callable[..., object]]
-) -> tuple[str, list[int | Fraction]] | None:
+) -> tuple[str, list[Any]] | None:
     """Read "name" or "name(1, 0.5)" for one of these functions. Give None for other text."""
     call = re.fullmatch(r"([a-z_-]+)\s*(?:\(([^()]*)\))?", text.strip().lower())
     if not call or (name := call[1].replace("-", "_")) not in functions:

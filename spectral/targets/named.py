@@ -136,7 +136,7 @@ def _require_more_than_rounding(formula: Formula, dim: int) -> None:
     columns = sample_sphere(_PROBES, dim=dim, rng=rng).T[: len(names)]
     with np.errstate(all="ignore"):
         values = formula.evaluate(dict(zip(names, columns, strict=True)), FLOATS)
-    nonzero = np.flatnonzero(np.isfinite(values) & (values != 0))
+    nonzero = np.flatnonzero(np.isfinite(values) & (values != 0)).tolist()
 
     def is_rounding(probe: int) -> bool:
         point = map(arb, columns[:, probe].tolist())
