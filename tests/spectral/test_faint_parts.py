@@ -130,6 +130,13 @@ def test_a_sampled_smooth_kernel_serves_a_long_run():
     np.testing.assert_allclose(sampled, exact, rtol=1e-5)
 
 
+def test_regression_on_a_sampled_kernel_stops_where_its_digits_end():
+    sampled, exact = (Problem("x1^3", kernel=k) for k in (lambda t: math.exp(t - 1), "exp(t - 1)"))
+    assert ridge_curve(sampled, sizes=1000) == pytest.approx(ridge_curve(exact, sizes=1000), 1e-3)
+    with pytest.raises(InputError, match="Give it as a formula"):
+        ridge_curve(sampled, sizes=10_000)
+
+
 @pytest.mark.parametrize("ask", [predict, plan])
 @pytest.mark.parametrize("batch", [1, None])
 def test_a_long_schedule_can_be_cancelled(ask, batch):

@@ -41,6 +41,8 @@ _FURTHEST_CUT = 16_384
 _TOLERANCE = 1e-6
 """How far the two models may differ, relative to the squared error that is left."""
 _LAST_TOLERANCE = 5e-5
+_REGRESSION_TOLERANCE = 1e-3
+"""Enough where nothing better can be had, as the formula for regression is itself an estimate."""
 _LEAST_FITTED_CUT = 384
 _FITTED_DEGREES_PER_DIM = 16
 """A power law sets in only at degrees well above the dimension."""
@@ -149,13 +151,20 @@ class SphereModes:
         earlier = math.inf
         for cut in cuts:
             stop_if_cancelled()
-            for modes, first, second in _Cut(self, cut).models(horizon):
+            attempt = _Cut(self, cut)
+            for modes, first, second in attempt.models(horizon):
                 doubt = _difference(first, second, horizon, use)
-                # A sampled kernel's eigenvalues have errors that no higher cut removes.
-                has_stalled = self.spectra.kernel.hints.sampled and doubt > earlier / 2
-                is_last = cut == cuts[-1] or has_stalled
-                if doubt <= (_LAST_TOLERANCE if is_last else _TOLERANCE):
+                if doubt <= (_LAST_TOLERANCE if cut == cuts[-1] else _TOLERANCE):
                     return modes
+            # A sampled kernel's eigenvalues have errors that no higher cut removes.
+            if attempt.ends_in_rounding and doubt > earlier / 2:
+                if doubt <= (_REGRESSION_TOLERANCE if use.is_regression else _LAST_TOLERANCE):
+                    return modes
+                raise InputError(
+                    f"The answer depends on eigenvalues of {self.spectra.kernel} that are too "
+                    "small to find from its float64 values. Give it as a formula in t, or use "
+                    "fewer steps or samples."
+                )
             earlier = doubt
         raise InputError(
             f"The answer depends on eigenvalues of {self.spectra.kernel}, or energies of the "
@@ -203,6 +212,8 @@ class _Cut:
         energies = sum((split.values for split in self.energies), np.zeros(cut + 1))
         self.errors = found.errors
         unknown = np.isnan(found.eigenvalues)
+        is_sampled = self.spectra.kernel.hints.sampled
+        self.ends_in_rounding = is_sampled and bool(unknown[cut // 2 :].all())
         doubtful = float(np.abs(energies[unknown]).sum())
         for parity in PARITIES:
             if unknown[parity::2][-1]:
@@ -215,7 +226,8 @@ class _Cut:
     def models(self, horizon: float) -> Iterator[tuple[Modes, Modes, Modes]]:
         """Yield the modes to use, with two versions whose difference measures their error."""
         yield self._bounded(_Lean.NEITHER), self._bounded(_Lean.SLOW), self._bounded(_Lean.FAST)
-        if self.cut >= max(_LEAST_FITTED_CUT, _FITTED_DEGREES_PER_DIM * self.spectra.dim):
+        least_fitted = max(_LEAST_FITTED_CUT, _FITTED_DEGREES_PER_DIM * self.spectra.dim)
+        if self.cut >= least_fitted and not self.ends_in_rounding:
             near, far = (self._extrapolated(horizon, from_half=half) for half in (False, True))
             if near and far:
                 yield near, near, far
