@@ -35,6 +35,8 @@ class Modes:
     counts: Sequence[int] = ()
     doubtful_energy: float = 0.0
     """The energy in modes whose eigenvalue could not be told from 0, and is given as 0."""
+    fades_out: bool = False
+    """Whether the eigenvalues sink into rounding gradually, so that those given as 0 are not."""
 
 
 def joined(first: Modes, *others: Modes) -> Modes:
@@ -46,6 +48,7 @@ def joined(first: Modes, *others: Modes) -> Modes:
         np.concatenate([part.energies for part in parts]),
         first.counts,
         first.doubtful_energy,
+        first.fades_out,
     )
 
 

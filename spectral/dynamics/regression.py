@@ -48,6 +48,8 @@ def population_error(
 
 def _rank_is_finite(modes: Modes) -> bool:
     """Tell a polynomial kernel from one whose eigenvalues fall until they leave float64."""
+    if modes.fades_out:
+        return False
     smallest = modes.eigenvalues[modes.eigenvalues > 0].min()
     no_tail = not modes.traces[len(modes.counts) :].any()
     return bool(no_tail and smallest > _SMALLEST_KAPPA * modes.traces.sum())

@@ -183,6 +183,6 @@ def _obstacle(problem: Problem, answers: _Answers, error: float) -> str:
         return f"the schedule ends or fades first, within {LONGEST_SCHEDULE:,} steps."
     if problem.dynamics.floor(problem.lr) <= error**2 * problem.dynamics.start:
         if math.isnan(answers.floor):
-            return "it would take more than 1e16 steps, if it can be reached at all."
+            return "not in any run that can be followed, as those eigenvalues are 0 or tiny."
         return "it would take more than 1e16 steps."
     return "the floor is higher. Lower lr or noise, or raise the batch size."

@@ -28,6 +28,8 @@ _ACCURACY = 1e-11
 """The error allowed in any degree's amplitude, as a share of the target's norm."""
 _ROUGH_ACCURACY = 1e-6
 """The same in float64, as a share of the highest degrees' amplitudes."""
+_HIGH_DEGREE, _HIGH_DEGREE_ACCURACY = 4096, 2e-5
+"""From this cut on, high precision is out of reach, and predictions settle for this."""
 _ABOVE_NOISE = 10
 """An amplitude in float64 counts as 0 unless it is this many times its error."""
 _PAST_NOISE = 1.5
@@ -164,7 +166,8 @@ def _rough_amplitudes(profile: FormulaKernel, dim: int, cut: int) -> _Rough:
     scales = np.exp(-_log_norms(cut, dim))
     amplitudes, noise = fine * scales, np.abs((fine - coarse) * scales).max()
     amplitudes = np.where(np.abs(amplitudes) > _ABOVE_NOISE * noise, amplitudes, 0)
-    is_enough = bool(noise < _ROUGH_ACCURACY * np.abs(amplitudes[cut // 2 :]).max())
+    accuracy = _ROUGH_ACCURACY if cut < _HIGH_DEGREE else _HIGH_DEGREE_ACCURACY
+    is_enough = bool(noise < accuracy * np.abs(amplitudes[cut // 2 :]).max())
     return _Rough(amplitudes, is_enough, int(max(np.flatnonzero(amplitudes), default=cut)))
 
 

@@ -90,6 +90,9 @@ class SphereDynamics(Dynamics):
 
     def stays_above(self, level: float, lr: float, steps: int) -> bool:
         """While the error is above the level, it feeds back noise that only ever grows."""
+        # Energy whose eigenvalue cannot be told from 0 moves in no run that can be followed.
+        if self.never_learned() + self.modes.doubtful_energy > level:
+            return True
         if self.floor(lr) <= level:
             return False
         gathered = self._recursion(lr * steps).feedback(lr, steps) * (level + self.noise**2)

@@ -48,6 +48,8 @@ _FITTED_DEGREES_PER_DIM = 16
 """A power law sets in only at degrees well above the dimension."""
 _CELL_RATIO = 1.002
 """A power-law tail is cut into cells, each of which ends this many times later than it starts."""
+_ABRUPT_END = 1e-6
+"""A sampled kernel is taken for a polynomial if its last degree holds this share of the trace."""
 _TRACE_ROUNDING = 1e-15
 _TIMES_COMPARED = 12
 """Two models are compared at the horizon, at a quarter of it, and so on."""
@@ -218,9 +220,12 @@ class _Cut:
         for parity in PARITIES:
             if unknown[parity::2][-1]:
                 doubtful += sum(split.rests[parity].middle for split in self.energies)
+        traces = self.traces.values
+        faintest = traces[traces > 0].min(initial=math.inf)
+        fades_out = self.ends_in_rounding and bool(faintest < _ABRUPT_END * traces.sum())
         eigenvalues = np.nan_to_num(found.eigenvalues)
         self.degrees = Modes(
-            eigenvalues, self.traces.values, energies, found.multiplicities, doubtful
+            eigenvalues, traces, energies, found.multiplicities, doubtful, fades_out
         )
 
     def models(self, horizon: float) -> Iterator[tuple[Modes, Modes, Modes]]:
