@@ -59,7 +59,9 @@ def test_the_report_says_what_symmetric_initialisation_does():
     result = validate(Problem("sqrt(5)*x1", steps=1000), replace(SIMULATION, checkpoints=10))
     [rate] = result.findings["rates"]
     assert (rate["verdict"], rate["paper_verdict"]) == ("agrees", "disagrees")
+    # In tests/data/eigenvalues.csv, degree 1 has 0.0028 in the last layer and 0.0117 in all.
     assert rate["low_95"] < rate["observed_rate"] < rate["high_95"] < rate["paper_eigenvalue"] / 3
+    # No theory gives this step. The range was measured with this code, and guards against drift.
     assert 200 <= result.findings["finite_width_from_step"] <= 500
     assert "do not describe this run" in repr(result)
     assert result.findings["bounds"]["corollary4_paper"]["status"] == "exceeded"
@@ -92,7 +94,9 @@ def test_intervals_cover_the_truth_as_often_as_they_claim(rng):
         error = normalised_error(
             rng.gamma(20, size=(10, 1)) * [1, 0.25] * rng.gamma(50, size=(10, 2))
         )
+        # The mean square falls to 0.25 of its start, so the error falls to 0.5.
         errors.append(abs(error.value[1] - 0.5) < error.margin()[1])
+    # Of 400 intervals 95% should cover, with a standard deviation of 1.1%.
     assert 0.91 < np.mean(rates) < 0.99
     assert 0.91 < np.mean(errors) < 0.99
 
@@ -129,6 +133,7 @@ def test_the_gap_closes_with_width():
         Simulation(runs=10, checkpoints=1),
         widths=[250, 500, 1000],
     )
+    # A finite network's kernel moves by 1/√width, and its mean curve by 1/width.
     assert -1.5 < result.findings["exponent"] < -0.4
 
 
@@ -136,6 +141,7 @@ def test_the_kernel_concentrates_as_the_root_of_the_width():
     result = kernel_concentration(
         Architecture(2), dim=4, widths=[64, 256, 1024], runs=20, points=40
     )
+    # The kernel is a mean over the units, so the central limit theorem gives the exponent.
     assert [row["exponent"] for row in result.findings["layers"]] == pytest.approx(
         [-0.5, -0.5], abs=0.12
     )
