@@ -18,6 +18,9 @@ Activation = Annotated[
 WeightStd = Annotated[float, Option(help="Scale of the weights.")]
 BiasStd = Annotated[float, Option(help="Scale of the biases.")]
 TrainReadout = Annotated[bool, Option("--train-readout", help="Train the output layer too.")]
+Residual = Annotated[
+    float | None, Option(help="Add skip paths, with this factor on each branch.  [default: none]")
+]
 
 TARGET_HELP = (
     "A formula in x1, x2, ...; or linear, quadratic, harmonic(k), zonal(c0,c1,...), teacher "
@@ -25,7 +28,10 @@ TARGET_HELP = (
 )
 Target = Annotated[str | None, Option(help=TARGET_HELP)]
 Dim = Annotated[int | None, Option(help="Ambient dimension.  [default: 5, or the data's]")]
-Init = Annotated[str, Option(help="symmetric, mirrored or gaussian.")]
+Init = Annotated[
+    str | None,
+    Option(help="symmetric, mirrored or gaussian.  [default: symmetric; mirrored with --residual]"),
+]
 Steps = Annotated[float, Option(metavar="N", help="Training steps, as in 2000 or 1e6.")]
 Lr = Annotated[float, Option(help="Step size.")]
 Schedule = Annotated[
@@ -124,7 +130,8 @@ def _problem_options(
     weight_std: WeightStd = 1.0,
     bias_std: BiasStd = 0.0,
     train_readout: TrainReadout = False,
-    init: Init = "symmetric",
+    residual: Residual = None,
+    init: Init = None,
     steps: Steps = 2000,
     lr: Lr = 0.3,
     schedule: Schedule = "constant",

@@ -36,6 +36,7 @@ def eigenvalues(
     weight_std: o.WeightStd = 1.0,
     bias_std: o.BiasStd = 0.0,
     train_readout: o.TrainReadout = False,
+    residual: o.Residual = None,
     layers: Annotated[str | None, Option(metavar="N,...", help="Only these layers' part.")] = None,
     by_layer: Annotated[bool, Option("--by-layer", help="A table for each layer.")] = False,
     nngp: Annotated[bool, Option("--nngp", help="The NNGP instead of the NTK.")] = False,
@@ -67,7 +68,7 @@ def eigenvalues(
         kernels = {(): spectral.as_kernel(kernel)}
     else:
         kernels = grids.network_kernels(
-            spectral.Architecture(1, activation, weight_std, bias_std, train_readout),
+            spectral.Architecture(1, activation, weight_std, bias_std, train_readout, residual),
             depths=o.integers("depth", depth),
             layers=None if layers is None else o.integers("layers", layers),
             by_layer=by_layer,

@@ -41,7 +41,8 @@ class Problem:
             `Dataset`.
         dim: The ambient dimension. By default the target's own, or 5.
         architecture: The network.
-        init: "symmetric", "mirrored" or "gaussian".
+        init: "symmetric", "mirrored" or "gaussian". By default "symmetric", or "mirrored" for a
+            residual network, to which "symmetric" does not apply.
         steps: How many steps to train for.
         lr: The step size.
         schedule: A factor on `lr`: "constant", "inverse" for 1/(t+1), a formula in the step t, or
@@ -72,7 +73,7 @@ class Problem:
         target: TargetLike | Dataset,
         dim: int | None = None,
         architecture: Architecture = _PAPERS_NETWORK,
-        init: str = "symmetric",
+        init: str | None = None,
         steps: int = 2000,
         lr: float = 0.3,
         schedule: ScheduleLike = "constant",
@@ -85,6 +86,9 @@ class Problem:
         usual_dim = DEFAULT_DIM if dim is None else dim
         if _origin is not None:
             target, dim, noise = _origin.as_given(target, dim, noise)
+            init = None if isinstance(init, _UsualInit) and init == _origin.init else init
+        named = read_initialisation(init, architecture).name
+        init = _UsualInit(named) if init is None else named
         built = _read_target(target, dim, usual_dim)
         source = _origin.source if _origin and built is _origin.target else target
         if batch_size is not None:
@@ -94,7 +98,7 @@ class Problem:
             target=built,
             dim=built.dim,
             architecture=architecture,
-            init=read_initialisation(init).name,
+            init=init,
             steps=limits.require_integer("steps", steps, 1, limits.STEPS),
             lr=limits.require_positive("lr", lr),
             schedule=schedule,
@@ -106,7 +110,7 @@ class Problem:
             noise = usual_noise
         else:
             noise = limits.require_positive("noise", noise, or_zero=True)
-        vars(self).update(noise=noise, _origin=_Origin(source, built, dim is not None, noise))
+        vars(self).update(noise=noise, _origin=_Origin(source, built, dim is not None, noise, init))
         self.step_sizes.rates(0, min(self.steps, _STEPS_CHECKED_AT_ONCE))
 
     @cached_property
@@ -119,7 +123,7 @@ class Problem:
     @property
     def initialisation(self) -> Initialisation:
         """The initialisation that `init` names."""
-        return read_initialisation(self.init)
+        return read_initialisation(self.init, self.architecture)
 
     @property
     def optimiser(self) -> Optimiser:
@@ -174,7 +178,7 @@ class Problem:
             "target": self.target.name,
             **self.architecture.settings(),
             "dim": self.dim,
-            "init": self.init,
+            "init": str(self.init),
             "steps": self.steps,
             "lr": self.lr,
             "noise": float(self.noise),
@@ -190,6 +194,10 @@ class _UsualNoise(float):
     """A noise level that nobody asked for."""
 
 
+class _UsualInit(str):
+    """An initialisation that nobody asked for."""
+
+
 class _Origin(NamedTuple):
     """What a problem was given, beside what it derived from that.
 
@@ -201,6 +209,7 @@ class _Origin(NamedTuple):
     target: Target | Dataset
     dim_was_given: bool
     noise: float
+    init: str
 
     def as_given(
         self, target: TargetLike | Dataset, dim: int | None, noise: float | None

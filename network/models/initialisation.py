@@ -25,7 +25,7 @@ def initialise(
     *,
     dim: int,
     width: int,
-    init: str = "symmetric",
+    init: str | None = None,
     seed: int | Sequence[np.random.Generator] = 0,
     dtype: str = "float32",
     device: str = "cpu",
@@ -37,6 +37,7 @@ def initialise(
         dim: The number of coordinates of an input.
         width: The number of units in each hidden layer.
         init: "symmetric", "mirrored" or "gaussian". The first two start with the output 0.
+            By default "symmetric", or "mirrored" for a residual network.
         seed: A number, which gives one run, or generators, which give one run each.
         dtype: "float32" or "float64". Both get the same draw.
         device: Where the weights are kept, by torch's name for it.
@@ -52,7 +53,7 @@ def initialise(
     generators = seed if isinstance(seed, Sequence) else [np.random.default_rng(seed)]
     dim = limits.require_dim(dim)
     width = limits.require_integer("width", width, 1, limits.WIDTH)
-    initialisation = read_initialisation(init)
+    initialisation = read_initialisation(init, architecture)
     return draw_network(
         architecture, dim, width, initialisation, generators, dtype=dtype, device=device, batch=1
     )
@@ -70,6 +71,8 @@ def draw_network(
     batch: int,
 ) -> Network:
     """Draw one run from each generator, laid out in memory for steps on `batch` samples."""
+    if architecture.residual is not None:
+        raise InputError("A residual network has kernels and predictions, but cannot be trained.")
     require_pairable(width, initialisation)
     copies, rows, columns = weights_shape(architecture, dim, width, initialisation, batch)
     shape = (len(generators) * copies, rows, columns)

@@ -15,7 +15,10 @@ class Architecture:
     h_1 = s_w W_1 x + s_b b_1,   h_l = s_w W_l σ(h_(l-1))/√m + s_b b_l,
     f = s_w a·σ(h_L)/√m + s_b b_out,   with s_w = weight_std and s_b = bias_std.
 
-    Every weight and bias starts as a standard normal number, and m is the width.
+    Every weight and bias starts as a standard normal number, and m is the width. With
+    `residual` = α, each hidden layer after the first is added to the one before it:
+
+    h_l = h_(l-1) + α·(s_w W_l σ(h_(l-1))/√m + s_b b_l).
 
     Args:
         depth: The number of hidden layers, L.
@@ -24,6 +27,7 @@ class Architecture:
         weight_std: The factor on every weight.
         bias_std: The factor on every bias. With 0 the network has no biases.
         train_readout: Whether the last layer, a and b_out, trains too.
+        residual: α, which is above 0. None or False gives no skip path.
 
     >>> print(Architecture(depth=2, activation="erf", bias_std=0.1))
     depth 2, erf, bias_std 0.1
@@ -34,12 +38,14 @@ class Architecture:
     weight_std: float = 1.0
     bias_std: float = 0.0
     train_readout: bool = False
+    residual: float | None = None
 
     def __post_init__(self) -> None:
         checked = {
             "depth": limits.require_integer("depth", self.depth, 1, limits.DEPTH),
             "weight_std": limits.require_positive("weight_std", self.weight_std),
             "bias_std": limits.require_positive("bias_std", self.bias_std, or_zero=True),
+            "residual": _checked_residual(self.residual),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -62,9 +68,10 @@ class Architecture:
         """Give the fields as plain data.
 
         Returns:
-            Each field by name, with the activation as text.
+            Each field that is set, by name, with the activation as text.
         """
-        return asdict(self) | {"activation": describe(self.activation)}
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return given | {"activation": describe(self.activation)}
 
     def __str__(self) -> str:
         parts = [f"depth {self.depth}", describe(self.activation)]
@@ -74,4 +81,17 @@ class Architecture:
             parts.append(f"bias_std {self.bias_std:g}")
         if self.train_readout:
             parts.append("trained readout")
+        if self.residual is not None:
+            parts.append(f"residual {self.residual:g}")
         return ", ".join(parts)
+
+
+def _checked_residual(residual: object) -> float | None:
+    if residual is None or residual is False:
+        return None
+    if limits.require_positive("residual", residual, or_zero=True) == 0:
+        raise InputError(
+            "residual 0 would switch off every hidden layer after the first. For a network with "
+            "no skip path, leave residual out, or write false in a sweep's list."
+        )
+    return limits.require_positive("residual", residual)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from spectral.errors import require_choice
+from spectral.errors import InputError, require_choice
 from spectral.kernels.architecture import Architecture
 
 
@@ -44,7 +44,19 @@ INITIALISATIONS = {
 }
 
 
-def read_initialisation(name: str) -> Initialisation:
-    """Look an initialisation up by its name."""
+def read_initialisation(name: str | None, architecture: Architecture) -> Initialisation:
+    """Look up an initialisation that suits the architecture.
+
+    None is "symmetric", or "mirrored" for a residual network. Both start with the output 0.
+    """
+    is_residual = architecture.residual is not None
+    if name is None:
+        name = "mirrored" if is_residual else "symmetric"
     require_choice("init", name, INITIALISATIONS)
+    if is_residual and INITIALISATIONS[name].pairs_units:
+        raise InputError(
+            f"The {name} initialisation does not apply to a residual network: the skip path is "
+            "not paired, so the output would not start at 0. Use mirrored, which is the default "
+            "here, or gaussian."
+        )
     return INITIALISATIONS[name]

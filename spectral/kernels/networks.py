@@ -38,6 +38,8 @@ class NetworkKernel(Kernel):
     """Σ over the chosen layers l of Σ_l · Π_(j=l..L) s_w² E σ'(u_j)σ'(v_j).
 
     Σ_l is the covariance of layer l's pre-activations, so the readout's term is the NNGP.
+    In a residual layer Σ_l is the covariance of the branch alone, and the factor of the product is
+    1 + α²s_w² E σ'σ'.
     """
 
     def __init__(self, architecture: Architecture, layers: Iterable[int], name: str) -> None:
@@ -52,25 +54,35 @@ class NetworkKernel(Kernel):
                 )
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
-        activation = self.architecture.nonlinearity
-        weight = ops.number(as_typed(self.architecture.weight_std) ** 2)
-        bias = ops.number(as_typed(self.architecture.bias_std) ** 2)
+        network, activation = self.architecture, self.architecture.nonlinearity
+        weight = ops.number(as_typed(network.weight_std) ** 2)
+        bias = ops.number(as_typed(network.bias_std) ** 2)
         variance, covariance = weight + bias, cosine.value * weight + bias
         cosine = cosine.with_bias(weight, bias)
-        total = 0
-        for layer in range(1, self.architecture.depth + 1):
+        total = covariance if 1 in self.layers else 0
+        # Each pass goes from one layer's pre-activations to the next's, and last to the output.
+        for layer in range(2, network.depth + 2):
             dual = activation.dual(cosine, variance, ops)
-            if layer in self.layers:
-                total = total + covariance
-            total = total * dual.slope * weight
-            variance = activation.mean_square(variance, ops) * weight + bias
-            covariance = dual.cross * weight + bias
-            cosine = Cosine(covariance / variance, 1, dual.drop * (weight / variance))
-            if layer % _LAYERS_BETWEEN_ROUNDINGS == 0:
+            own, slope, drop = dual.cross * weight + bias, dual.slope * weight, dual.drop * weight
+            own_variance = activation.mean_square(variance, ops) * weight + bias
+            if self._has_skip(layer):
+                branch = ops.number(as_typed(network.residual) ** 2)
+                own, slope = own * branch, slope * branch + 1
+                drop = cosine.below_one * variance + drop * branch
+                variance, covariance = variance + own_variance * branch, covariance + own
+            else:
+                variance, covariance = own_variance, own
+            total = total * slope + own if layer in self.layers else total * slope
+            cosine = Cosine(covariance / variance, 1, drop / variance)
+            if (layer - 1) % _LAYERS_BETWEEN_ROUNDINGS == 0:
                 value, gap = ops.rounded(cosine.value), ops.rounded(cosine.gap + 0 * variance)
                 cosine, variance = Cosine(value, 1, gap), ops.rounded(variance)
             beat()
-        return total + covariance if self.architecture.depth + 1 in self.layers else total
+        return total
+
+    def _has_skip(self, layer: int) -> bool:
+        """Say whether a layer after the first is added to the one before it."""
+        return self.architecture.residual is not None and layer <= self.architecture.depth
 
     def splits(self) -> list[arb]:
         return list(self._splits)
@@ -110,12 +122,17 @@ class NetworkKernel(Kernel):
             return result
 
         offset = CONSTANT if self.architecture.bias_std else ZERO
-        covariance, total = LINEAR.plus(offset), ZERO
-        for layer in range(1, self.architecture.depth + 1):
-            total = total.plus(covariance) if layer in self.layers else total
-            total = total.times(compose(Support(odd - 1, even - 1), covariance))
-            covariance = compose(Support(even, odd), covariance).plus(offset)
-        return total.plus(covariance) if self.architecture.depth + 1 in self.layers else total
+        covariance = LINEAR.plus(offset)
+        total = covariance if 1 in self.layers else ZERO
+        for layer in range(2, self.architecture.depth + 2):
+            own = compose(Support(even, odd), covariance).plus(offset)
+            slope = compose(Support(odd - 1, even - 1), covariance)
+            if self._has_skip(layer):
+                slope, covariance = slope.plus(CONSTANT), covariance.plus(own)
+            else:
+                covariance = own
+            total = total.times(slope).plus(own if layer in self.layers else ZERO)
+        return total
 
 
 def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> Kernel:
@@ -171,11 +188,11 @@ def initial_kernel(architecture: Architecture, init: str) -> Kernel:
 
     Args:
         architecture: The network, at infinite width.
-        init: "symmetric", "mirrored" or "gaussian".
+        init: "symmetric", "mirrored" or "gaussian". A residual network cannot be "symmetric".
 
     Returns:
         The part of the NTK that comes from the layers which have a gradient.
     """
     require_type("architecture", architecture, Architecture)
-    layers = read_initialisation(init).active_layers(architecture)
+    layers = read_initialisation(init, architecture).active_layers(architecture)
     return ntk(architecture, layers=None if layers == architecture.trained_layers else layers)

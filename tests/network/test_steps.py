@@ -20,7 +20,7 @@ FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}
 
 def compare(kind, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="float64", steps=4):
     runs = 2
-    initialisation, generators = read_initialisation(init), rng.spawn(runs)
+    initialisation, generators = read_initialisation(init, architecture), rng.spawn(runs)
     network = draw_network(
         architecture, dim, width, initialisation, generators, dtype=dtype, device="cpu", batch=batch
     )

@@ -33,6 +33,9 @@ def read_study(source: str | Path | Mapping[str, Values]) -> Grid:
     settings = source if isinstance(source, Mapping) else _read_toml(Path(source))
     grid = {key: _axis(key, values) for key, values in settings.items()}
     _require_consistent(grid)
+    if any(grid.get("residual", [])):
+        # Cells with and without a skip path must start alike, or they could not be compared.
+        grid.setdefault("init", ["mirrored"])
     if not isinstance(source, Mapping):
         for key in grid.keys() & {"data", "labels"}:
             grid[key] = [_file_in(Path(source).parent, value) for value in grid[key]]
