@@ -2,15 +2,21 @@
 
 import argparse
 import hashlib
+import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from tabulate import tabulate
 
 from network import Simulation, train
 from spectral import Architecture, Dataset, Problem, load_data, sample_sphere
 from spectral.settings import ARCHITECTURE_KEYS, pick
+from validation import forecast_curves
+from validation.reporting.statistics import normalised_error
 
 HE = 2**0.5
 TRUTH_SEED, TEST_POINTS = 2024, 400
@@ -36,7 +42,8 @@ ROWS = [
      {"dim": 20, "depth": 1, "init": "mirrored", "lr": 1, "steps": 6000}),
     ("silent degree", 4000, 100, "4*x1^3",
      {"dim": 3, "depth": 1, "lr": 0.5, "noise": 0, "steps": 5000}),
-    ("depth 2 at 8000", 8000, 12, "6*abs(x1)-3*x2", {"dim": 8, "depth": 2, "lr": 1.5, "steps": 600}),
+    ("depth 2 at 8000", 8000, 12, "6*abs(x1)-3*x2",
+     {"dim": 8, "depth": 2, "lr": 1.5, "steps": 600}),
     ("depth 8", 1000, 60, "3*x1*x2+x3",
      {"depth": 8, "weight_std": HE, "lr": 0.02, "steps": 1500}),
     ("gaussian", 2000, 50, "2*x1",
@@ -126,15 +133,94 @@ def real_training(case, cache, threads=None):
         return stored["squared"], float(stored["seconds"])
 
 
+def judge(case, options):
+    """Give one problem's row, and its gaps and coverage at each checkpoint after step 0."""
+    squared, real_seconds = real_training(case, options.cache, options.threads)
+    real = normalised_error(squared)
+    start = time.process_time()
+    [ours] = forecast_curves(
+        case.problem, width=case.width, seed=options.seed, threads=options.threads, device="cpu"
+    )
+    seconds = time.process_time() - start
+    truth, noise = real.value[1:], real.margin()[1:]
+    value, low, high = ours.value[1:], ours.low[1:], ours.high[1:]
+    # A checkpoint with no forecast counts as a miss.
+    gaps = np.nan_to_num(np.abs(value / truth - 1), nan=np.inf)
+    reach = np.where(truth > value, high - value, value - low)
+    row = {
+        "problem": case.name,
+        "width": case.width,
+        "status": ours.status.value,
+        "runs": ours.runs,
+        "exact off": np.abs(ours.exact[1:] / truth - 1).max(),
+        "worst gap": gaps.max(),
+        "beyond noise": np.maximum(gaps - noise / truth, 0).max(),
+        "band": ours.precision,
+        "real noise": (noise / truth).max(),
+        "CPU ratio": 20 * real_seconds / case.runs / seconds,
+    }
+    distance = np.abs(value - truth)
+    return row, gaps, distance <= reach, distance <= np.hypot(reach, noise)
+
+
+def accuracy(title, chosen, options):
+    rows, *by_checkpoint = zip(*(judge(case, options) for case in chosen), strict=True)
+    gaps, covered, compatible = map(np.concatenate, by_checkpoint)
+    formats = ("", "", "", "", ".0%", ".1%", ".1%", ".1%", ".1%", ".1f")
+    print(f"\n{title}\n\n{tabulate(rows, 'keys', 'github', floatfmt=formats)}\n")
+    close = sum(row["beyond noise"] <= 0.1 for row in rows)
+    print(f"Within 10% beyond the real runs' 95% noise: {close} of {len(rows)} problems.")
+    print(f"Median gap: {np.median(gaps):.1%} over {len(gaps)} checkpoints.")
+    print(f"The band holds the real runs' mean at {covered.mean():.1%} of them,", end=" ")
+    print(f"and at {compatible.mean():.1%} once that mean's own noise is added.", flush=True)
+
+
+def timed(call):
+    """Give the wall-clock and CPU seconds of a call on the default problem, with start-up."""
+    code = "import network, spectral, validation; problem = spectral.Problem('sqrt(5)*x1'); " + call
+    before, start = sum(os.times()[2:4]), time.perf_counter()
+    subprocess.run([sys.executable, "-c", code], check=True)
+    return np.array([time.perf_counter() - start, sum(os.times()[2:4]) - before])
+
+
+def speed():
+    """Time forecasts beside the real runs that they replace, each in a fresh process."""
+
+    def forecast_at(width, problem="problem"):
+        return timed(f"validation.forecast({problem}, width={width}, progress=False)")
+
+    def train_at(width, problem="problem"):
+        return timed(f"network.train({problem}, network.Simulation({width}), progress=False)")
+
+    forecast_at(600)  # This fills Numba's cache.
+    demo = ("problem", "spectral.Problem('sqrt(5)*x1', init='mirrored')")
+    at_4000 = forecast_at(4000)
+    ratios = {
+        "20 runs at 4000, over the forecast (at least 20)": train_at(4000) / at_4000,
+        "Forecast at 4000, over that at 100,000 (at least 1)": at_4000 / forecast_at(100_000),
+        "The demo's 40 runs, over its forecasts (at least 1)": sum(train_at(1000, p) for p in demo)
+        / sum(forecast_at(1000, p) for p in demo),
+    }
+    rows = [(name, *both) for name, both in ratios.items()]
+    print(tabulate(rows, ("Ratio", "Wall clock", "CPU"), "github", floatfmt=".1f"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parts = ("tuning", "kept-aside", "speed")
+    parser.add_argument("--only", choices=parts, help="run one part")
     parser.add_argument("--mnist", type=Path, help="the folder of MNIST's two t10k files")
     parser.add_argument("--cache", type=Path, default=Path("build/forecast"))
+    parser.add_argument("--seed", type=int, default=1, help="the forecasts' seed")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    for case in sorted(cases(options.mnist), key=lambda case: case.kept_aside):
-        _, seconds = real_training(case, options.cache, options.threads)
-        print(f"{case.name}: trained in {seconds:.0f} CPU seconds", flush=True)
+    for part in [options.only] if options.only else parts:
+        if part == "speed":
+            speed()
+        else:
+            kept_aside = part == "kept-aside"
+            chosen = [case for case in cases(options.mnist) if case.kept_aside == kept_aside]
+            accuracy(part, chosen, options)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -15,6 +16,7 @@ from network.probes.history import History, stack
 from network.problem_model import initial_model
 from network.sampling import Stream, batch_size, sample_blocks, streams
 from network.simulation import Simulation
+from network.stand_in import StandIn
 from network.steps.devices import working_on
 from spectral import InputError, Problem
 from spectral.arrays import Array
@@ -56,6 +58,7 @@ def train(
     *,
     probes: Sequence[Probe] = (),
     progress: bool = True,
+    stand_in: StandIn | None = None,
 ) -> Runs:
     """Train independent networks by SGD, and record their error and any further probes.
 
@@ -64,6 +67,7 @@ def train(
         simulation: The width, the number of runs and so on. The default is 20 runs at width 1000.
         probes: What to record at each checkpoint beside the error.
         progress: Whether to show a progress bar.
+        stand_in: Trains narrow blocks in place of a wider network, as `forecast` does.
 
     Returns:
         The records of every run.
@@ -76,11 +80,14 @@ def train(
     simulation = simulation or Simulation()
     probes = list(probes)
     probe_bytes = sum(probe.bytes(problem, simulation) for probe in probes)
+    if stand_in:
+        probe_bytes += stand_in.bytes(problem, simulation)
     execution = choose_execution(problem, simulation, extra_bytes=probe_bytes)
     require_stable(problem)
     steps = checkpoint_steps(problem.steps, simulation.checkpoints)
-    every_run, size = range(simulation.runs), execution.group
-    groups = [every_run[first : first + size] for first in every_run[::size]]
+    every_run = stand_in.run_numbers(simulation.runs) if stand_in else range(simulation.runs)
+    size = execution.group
+    groups = [every_run[first : first + size] for first in range(0, simulation.runs, size)]
     bar = progress_bar(
         total=simulation.runs * problem.steps,
         desc=f"Training ({problem.init})",
@@ -97,7 +104,9 @@ def train(
         report(0)
         # Another process can take a card's memory at any time, so a smaller group may still fit.
         with suppress(torch.OutOfMemoryError), working_on(execution.device):
-            return _train_group(problem, simulation, execution, group, steps, probes, report)
+            return _train_group(
+                problem, simulation, execution, group, steps, probes, report, stand_in
+            )
         if len(group) == 1:
             raise InputError(
                 f"One run at width {simulation.width:,} ran out of memory on {execution.device}. "
@@ -134,22 +143,28 @@ def _train_group(
     checkpoints: Array,
     probes: Sequence[Probe],
     report: Callable[[int], None],
+    stand_in: StandIn | None,
 ) -> list[Readings]:
     """Train the runs with these numbers together, and give each one's readings."""
-    model = initial_model(problem, simulation, group, execution.dtype, execution.device)
+    source = stand_in.initial_model if stand_in else initial_model
+    draw = partial(source, problem, simulation, group, execution.dtype, execution.device)
+    model = draw()
     step = execution.step(model, problem.optimiser)
     histories = [
-        History(model.run(index), problem, simulation, probes, rng)
+        History(model.run(index), problem, simulation, probes, rng, error_probe=stand_in)
         for index, rng in enumerate(streams(simulation.seed, group, Stream.PROBES))
     ]
     for history in histories:
         history.record(0)
+    relabel = stand_in.relabelling(problem, draw) if stand_in else None
     work_in_step = batch_size(problem) * sum(own.numel() for own in model.trained_weights())
     longest = max(1, int(_SLICE_WORK / work_in_step))
     recorded = set(checkpoints.tolist())
     generators = streams(simulation.seed, group, Stream.SAMPLES)
     for start, points, labels in sample_blocks(problem, generators):
         stop = min(start + labels.shape[1], problem.steps)
+        if relabel:
+            labels = relabel(points[:, : stop - start], labels[:, : stop - start])
         rates = problem.step_sizes.rates(start, stop)
         for low, high in _slices(start, stop, longest, checkpoints):
             own = slice(low - start, high - start)

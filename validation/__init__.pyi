@@ -1,6 +1,8 @@
 from .comparison.judging import Comparison, compare, needed_steps
 from .comparison.validate import validate
 from .comparison.verdict import Verdict
+from .forecasting.curves import forecast, forecast_cost, forecast_curves
+from .forecasting.record import Forecast
 from .reporting.results import Result, load_result
 from .reporting.spectrum_plots import plot_gram_spectrum, plot_spectra
 from .studies.concentration import kernel_concentration
@@ -14,11 +16,15 @@ from .sweeps.run import sweep
 
 __all__ = [
     "Comparison",
+    "Forecast",
     "Result",
     "Verdict",
     "adversarial_study",
     "compare",
     "coupling_study",
+    "forecast",
+    "forecast_cost",
+    "forecast_curves",
     "kernel_concentration",
     "layer_drift",
     "load_result",

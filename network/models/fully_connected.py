@@ -31,6 +31,7 @@ class Network(Model):
         dim: The number of coordinates of an input.
         width: The number of units in each hidden layer.
         copies: The networks in one run: 2 under the mirrored initialisation, and otherwise 1.
+            A `StandIn` has that many for each of its blocks.
         weights: The layers' matrices, stacked, with shape (runs·copies, rows, padded width).
             Row j of a layer holds input j's outgoing weights, and its last row is the bias, whose
             input is bias_std. `matrix` views one layer without the padding.
@@ -134,13 +135,13 @@ class Network(Model):
         return self.weights[:, self.rows(layer), : self.width]
 
     def signs(self) -> Tensor:
-        """Give each copy's coefficient in its run's output: 1, or 1/√2 and -1/√2.
+        """Give each copy's coefficient in its run's output: ±1/√copies, in turn.
 
         Returns:
             A tensor of shape (runs·copies, 1, 1).
         """
         index = torch.arange(len(self.weights), device=self.weights.device) % self.copies
-        return (1 - 2 * index).to(self.weights.dtype)[:, None, None] / math.sqrt(self.copies)
+        return (1 - 2 * (index % 2)).to(self.weights.dtype)[:, None, None] / math.sqrt(self.copies)
 
     def layers(self, points: Points) -> Iterator[tuple[Tensor, Tensor]]:
         """Make a forward pass.

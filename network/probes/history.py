@@ -24,10 +24,11 @@ class History:
         simulation: Simulation,
         probes: Sequence[Probe],
         rng: np.random.Generator,
+        error_probe: Probe | None = None,
     ) -> None:
         self._problem, self._simulation = problem, simulation
         # The test points are the generator's first draw, so that they can be drawn again.
-        self._read_error = ErrorProbe().attach(model, problem, simulation, rng)
+        self._read_error = (error_probe or ErrorProbe()).attach(model, problem, simulation, rng)
         self._meters = [probe.attach(model, problem, simulation, rng) for probe in probes]
         self._readings: list[Readings] = []
 

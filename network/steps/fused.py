@@ -149,7 +149,7 @@ def _steps(
             residuals[sample] = labels[step, sample] - residuals[sample]
         # The last copy goes first, because the forward pass has left it in cache.
         for copy in range(copies - 1, -1, -1):
-            scale = (1 - 2 * copy) * share * rates[step] / batch
+            scale = (1 - 2 * (copy % 2)) * share * rates[step] / batch
             _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
 
 
@@ -162,7 +162,7 @@ def _outputs(
         _forward(weights[copy], points, copy, shape, scratch)
         for sample in range(len(out)):
             output = dot(scratch.inputs[copy, -1, sample], readout[copy])
-            out[sample] += (1 - 2 * copy) * output / math.sqrt(len(weights))
+            out[sample] += (1 - 2 * (copy % 2)) * output / math.sqrt(len(weights))
 
 
 @inlined

@@ -110,11 +110,13 @@ def read_out(
             places = (run * COPIES + copy) * (WIDTH + 1) + units
             weights = tl.load(readout + places, mask=units <= WIDTH, other=0)
             sums += (
-                (1 - 2 * copy) * weights * tl.load(outputs + places, mask=units <= WIDTH, other=0)
+                (1 - 2 * (copy % 2))
+                * weights
+                * tl.load(outputs + places, mask=units <= WIDTH, other=0)
             )
     residual = tl.load(labels + step * tl.num_programs(0) + run) - share * tl.sum(sums, axis=0)
     for copy in tl.static_range(COPIES):
-        pull = (1 - 2 * copy) * share * residual * tl.load(rates + step)
+        pull = (1 - 2 * (copy % 2)) * share * residual * tl.load(rates + step)
         for start in range(0, WIDTH + 1, BLOCK):
             units = start + tl.arange(0, BLOCK)
             places = (run * COPIES + copy) * (WIDTH + 1) + units

@@ -1,0 +1,145 @@
+"""Forecast a problem's learning curve at finite widths, and say what that would cost."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from network import Simulation
+from network.models.initialisation import require_pairable
+from spectral import InputError, Problem, limits, predict
+from spectral.errors import require_type
+from spectral.runtime.progress import progress_bar
+from validation.forecasting.design import TEST_POINTS
+from validation.forecasting.measuring import Measurements
+from validation.forecasting.record import Forecast
+from validation.forecasting.report import forecast_result
+from validation.forecasting.spending import Forecaster, expected_work
+from validation.forecasting.work import run_work
+from validation.reporting.results import Result
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+
+def forecast(
+    problem: Problem,
+    *,
+    width: int | Sequence[int],
+    checkpoints: int | Sequence[int] | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> Result:
+    """Give the learning curve of a network of finite width, from narrow stand-ins.
+
+    Args:
+        problem: What to learn, with which network and steps.
+        width: The real width, or several.
+        checkpoints: A count or a list of steps, as in `predict`.
+        precision: The 95% band to reach at every step, as a share of the error. The default
+            aims at 0.05, but stops at the cost of about 14 real runs of width 1000. A number
+            allows 50 times that work.
+        seed: Seeds the stand-ins. They share no random stream with `train`, under any seed.
+        threads: How many runs train at once. It does not change the result.
+        device: "cpu", "cuda" or "auto", as in `Simulation`.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        The table, figure and notes. `findings["forecasts"]` has each width's status.
+    """
+    forecasts = forecast_curves(
+        problem,
+        width=width,
+        checkpoints=checkpoints,
+        precision=precision,
+        seed=seed,
+        threads=threads,
+        device=device,
+        progress=progress,
+    )
+    return forecast_result(forecasts, seed=seed)
+
+
+def forecast_curves(
+    problem: Problem,
+    *,
+    width: int | Sequence[int],
+    checkpoints: int | Sequence[int] | None = None,
+    precision: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    device: str = "auto",
+    progress: bool = True,
+) -> list[Forecast]:
+    """Do as `forecast` does, but give plain records.
+
+    Args:
+        problem: What to learn, with which network and steps.
+        width: The real width, or several.
+        checkpoints: A count or a list of steps.
+        precision: The band to reach, as in `forecast`.
+        seed: Seeds the stand-ins.
+        threads: How many runs train at once.
+        device: Where they train.
+        progress: Whether to show a progress bar.
+
+    Returns:
+        A record for each distinct width, in the order given. None depends on the other widths.
+    """
+    widths = _checked_widths(problem, width)
+    if precision is not None and not limits.require_positive("precision", precision) < 1:
+        raise InputError(f"precision is a share of the error, such as 0.03, not {precision:g}.")
+    simulation = Simulation(seed=seed, test_points=TEST_POINTS, device=device, threads=threads)
+    measurements = Measurements(predict(problem, checkpoints=checkpoints), simulation)
+    forecasts = []
+    for own in widths:
+        with progress_bar(
+            shown=progress,
+            total=1,
+            desc=f"Forecasting width {own:,}",
+            bar_format="{l_bar}{bar}| {elapsed}",
+        ) as bar:
+            forecasts.append(
+                Forecaster(measurements, own, precision, partial(_show, bar)).forecast()
+            )
+    return forecasts
+
+
+def forecast_cost(problem: Problem, simulation: Simulation) -> float:
+    """Estimate, with no training, what a forecast costs beside the runs that it would accompany.
+
+    Args:
+        problem: What is learned.
+        simulation: The real runs. The forecast is for their width, with the default precision.
+
+    Returns:
+        The forecast's work over the runs' work. It may stop sooner, and spends more only where
+        its first stand-ins cannot tell.
+    """
+    [width] = _checked_widths(problem, simulation.width)
+    points = problem.domain.test_size(simulation.test_points)
+    training = simulation.runs * run_work(problem, width=width, test_points=points)
+    return expected_work(problem, width) / training
+
+
+def _checked_widths(problem: Problem, width: int | Sequence[int]) -> list[int]:
+    """Refuse what could not be trained for real, given enough memory."""
+    require_type("problem", problem, Problem)
+    if problem.kernel is not None:
+        raise InputError("A forecast trains networks on their own kernel. Leave kernel out.")
+    given = np.atleast_1d(np.asarray(width, dtype=object))
+    widths = [limits.require_integer("width", own, 1, limits.WIDTH) for own in given]
+    if not widths:
+        raise InputError("Give at least one width.")
+    for own in widths:
+        require_pairable(own, problem.initialisation)
+    return list(dict.fromkeys(widths))
+
+
+def _show(bar: "tqdm", done: float, planned: float) -> None:
+    bar.total = planned
+    bar.update(done - bar.n)
