@@ -102,6 +102,17 @@ def test_a_step_that_only_the_infinite_network_survives_diverges():
     assert "diverges" in result.notes[0]
 
 
+def test_an_error_at_the_level_of_rounding_gets_a_bound_and_no_value():
+    # Each step halves the error at this one point, where the kernel is 1/2.
+    problem = Problem(Dataset([[1, 0]], [1]), None, Architecture(1), steps=90, lr=1)
+    result = forecast(problem, width=4000, precision=0.5, **QUICK)
+    last = result.rows[-1]
+    assert np.isnan(last["forecast"])
+    assert last["forecast_low"] <= 0.5**90 <= last["forecast_high"] <= 1e-5
+    assert result.findings["forecasts"][0]["runs"] == 12
+    assert "Rounding" in result.notes[0]
+
+
 def planted(shape, acts_as):
     """Give a squared error with a known law in the total, the blocks and the movement."""
     randomness = 1 + 1500 / shape.total

@@ -35,6 +35,10 @@ _SLOWEST_POWER = 0.6
 """The excess falls as 1/N in the end, but as slowly as this while some β·N is small."""
 _SURPRISE = 3
 """A difference of more standard errors than this overrules what is usual."""
+_UNEXPLAINED = 5
+"""Over the block width, this is allowed for effects that no assumption describes: 2% at 256."""
+_WELL_UNDER_WAY = 0.2
+"""That allowance grows from 0 until the error's logarithm has changed by this much."""
 _TINY = 1e-30
 
 
@@ -51,6 +55,10 @@ class Estimate(NamedTuple):
     def margin(self) -> Array:
         """The reach of the whole band."""
         return np.asarray(np.hypot(self.sampling, self.allowance))
+
+    def only(self, chosen: Array) -> "Estimate":
+        """Keep the steps that a mask chooses."""
+        return Estimate(*(curve[chosen] for curve in self))
 
 
 class _Assumptions(NamedTuple):
@@ -117,6 +125,8 @@ def extrapolate(
         np.max([np.abs(np.log(fit.at_width(edge)[0][0]) - logs[0]) for edge in pair], axis=0)
         for pair in _EDGES
     ]
+    learned = np.minimum(np.abs(logs[0]) / _WELL_UNDER_WAY, 1)
+    shifts.append(_UNEXPLAINED * learned / design.main.width)
     sampling = Measured(logs[0], np.sqrt(_variance(logs)), runs).margin()
     return Estimate(values[0], lazy_values[0], sampling, np.linalg.norm(shifts, axis=0))
 

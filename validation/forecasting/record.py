@@ -9,6 +9,9 @@ from spectral import Problem
 from spectral.arrays import Array
 from validation.forecasting.design import Shape
 
+RESOLUTION = 1e-6
+"""Below this share of the starting error, a network's rounding decides where it ends up."""
+
 
 class Status(StrEnum):
     """Where a forecast's numbers come from, or why some are missing."""
@@ -24,6 +27,7 @@ class Forecast:
     """A learning curve at one width. Errors are root mean squares over their value at step 0.
 
     An entry that could not be told is NaN. Elsewhere `value = exact + movement + randomness`.
+    Where the error is below `RESOLUTION`, only the band is given, and it reaches down to 0.
     """
 
     problem: Problem

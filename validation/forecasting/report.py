@@ -65,6 +65,12 @@ def _outcome(forecast: Forecast) -> str:
         return "training diverges, though the step is stable at infinite width. Lower lr."
     if forecast.status is Status.CANNOT_TELL:
         untold = forecast.steps[np.isnan(forecast.value)]
+        if np.isfinite(forecast.high).all():
+            bound = forecast.high[np.isnan(forecast.value)][0]
+            return (
+                f"by step {untold[0]:,} the error is below {bound:g} of its start. "
+                "Rounding decides how far below, so no value is given there."
+            )
         return (
             f"cannot tell at {len(untold)} of {len(forecast.steps)} checkpoints, from step "
             f"{untold[0]:,}. The stand-ins are too narrow, too erratic or diverge there. "

@@ -17,7 +17,7 @@ from validation.forecasting.design import (
 )
 from validation.forecasting.extrapolation import Estimate, extrapolate
 from validation.forecasting.measuring import Measurements
-from validation.forecasting.record import Forecast, Status
+from validation.forecasting.record import RESOLUTION, Forecast, Status
 from validation.forecasting.work import run_work
 
 USUAL_PRECISION = 0.05
@@ -34,6 +34,8 @@ _FOR_A_PRECISION, _FOR_A_RESCUE = 50, 8
 """The budget grows by these factors for a requested precision, or where it cannot yet tell."""
 _WIDEST_BAND = math.log(1.5)
 """Beyond this, the stand-ins are too far from the real network to trust even their band."""
+_ROUNDING_REACH = 10
+"""Rounding in float32 can leave a real network this far above the resolution."""
 _EXTRAPOLATION_SHARE = 0.8
 """Once extrapolation takes this share of the wanted band, more runs are of little use."""
 
@@ -75,7 +77,7 @@ class Forecaster:
         runs = _FEWEST_RUNS
         while True:
             estimate = self._estimate(design, runs)
-            following = self._next_step(design, runs, estimate)
+            following = self._next_step(design, runs, estimate.only(~(estimate.value < RESOLUTION)))
             if following is None:
                 return self._record(design, runs, estimate)
             design, runs = following
@@ -138,6 +140,8 @@ class Forecaster:
         prediction = self.measurements.prediction
         # Real runs need no extrapolation, so their band holds however wide it is.
         told = np.isfinite(estimate.margin) & (design.is_real | (estimate.margin <= _WIDEST_BAND))
+        rounding = estimate.value < RESOLUTION
+        told &= ~rounding
         value, lazy = (np.where(told, curve, np.nan) for curve in (estimate.value, estimate.lazy))
         reach = np.exp(np.where(told, estimate.margin, np.nan))
         return Forecast(
@@ -147,8 +151,8 @@ class Forecaster:
             steps=prediction.steps,
             exact=prediction.error,
             value=value,
-            low=value / reach,
-            high=value * reach,
+            low=np.where(rounding, 0, value / reach),
+            high=np.where(rounding, _ROUNDING_REACH * RESOLUTION, value * reach),
             movement=value - lazy,
             randomness=lazy - prediction.error,
             stand_ins=tuple(dict.fromkeys([design.main, design.split, design.small])),
