@@ -1,19 +1,17 @@
 """Forecasts as a table, a figure and words."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from validation.forecasting.design import Shape
 from validation.forecasting.record import Forecast, Status
-from validation.reporting.figures import ERROR_LABEL, Panel, Series
-from validation.reporting.results import Result
+from validation.reporting.figures import BLACK, PALETTE, Panel, Series, Style
+from validation.reporting.results import Result, Row
+from validation.reporting.runs import ERROR_LABEL, problem_title
 
-_EXACT_COLOUR = 1
-_WIDTH_COLOURS = (0, 3, 2, 4, 5, 6, 7)
-_LONGEST_NAME = 32
+_WIDTH_COLOURS = [colour for colour in range(len(PALETTE)) if colour != BLACK]
 
 
 def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
@@ -27,14 +25,12 @@ def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
         A result whose table has a row for each width and step.
     """
     first = forecasts[0]
-    problem, name = first.problem, first.problem.target.name
-    if len(name) > _LONGEST_NAME:
-        name = name[: _LONGEST_NAME - 3] + "..."
+    problem = first.problem
     widths = [own.width for own in forecasts]
     return Result(
         kind="forecast",
         title=(
-            f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
+            f"{problem_title(problem)}\n"
             f"depth {problem.architecture.depth}, {problem.init} initialisation"
         ),
         settings=problem.settings()
@@ -48,7 +44,7 @@ def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
 
 def forecast_series(forecast: Forecast, label: str, x: ArrayLike, colour: int) -> Series:
     """Show a forecast against `x`, shaded to the farther edge of its band on either side."""
-    return Series(label, x, forecast.value, "exact", colour, forecast.high - forecast.value)
+    return Series(label, x, forecast.value, Style.EXACT, colour, forecast.high - forecast.value)
 
 
 def forecast_notes(forecast: Forecast) -> list[str]:
@@ -127,7 +123,7 @@ def _describe(shape: Shape) -> str:
     return f"{shape.blocks} × {shape.width}"
 
 
-def _summary(forecast: Forecast) -> dict[str, Any]:
+def _summary(forecast: Forecast) -> Row:
     return {
         "width": forecast.width,
         "status": forecast.status.value,
@@ -138,7 +134,7 @@ def _summary(forecast: Forecast) -> dict[str, Any]:
     }
 
 
-def _rows(forecast: Forecast) -> list[dict[str, Any]]:
+def _rows(forecast: Forecast) -> list[Row]:
     columns = {
         "step": forecast.steps,
         "predicted": forecast.exact,
@@ -157,15 +153,17 @@ def _rows(forecast: Forecast) -> list[dict[str, Any]]:
 
 def _panels(forecasts: Sequence[Forecast]) -> list[Panel]:
     first = forecasts[0]
-    curves = [Series("exact curve", first.steps, first.exact, "exact", _EXACT_COLOUR)]
+    curves = [Series("exact curve", first.steps, first.exact, Style.EXACT, BLACK)]
     causes = []
     for index, own in enumerate(forecasts):
         colour, label = _WIDTH_COLOURS[index % len(_WIDTH_COLOURS)], f"width {own.width:,}"
         how = "" if own.status is Status.STAND_INS else f" ({own.status})"
         curves.append(forecast_series(own, label + how, own.steps, colour))
-        causes.append(Series(f"movement, {own.width:,}", own.steps, own.movement, "exact", colour))
         causes.append(
-            Series(f"randomness, {own.width:,}", own.steps, own.randomness, "guide", colour)
+            Series(f"movement, {own.width:,}", own.steps, own.movement, Style.EXACT, colour)
+        )
+        causes.append(
+            Series(f"randomness, {own.width:,}", own.steps, own.randomness, Style.GUIDE, colour)
         )
     return [
         Panel("Measured forecast, with 95% band", "step", ERROR_LABEL, curves),

@@ -12,6 +12,7 @@ from validation.reporting.statistics import Measured
 
 if TYPE_CHECKING:
     from network import Runs
+    from spectral import Problem
 
 ERROR_LABEL = "error / error at step 0"
 _LONGEST_NAME = 32
@@ -34,14 +35,19 @@ def run_settings(runs: Runs) -> Settings:
     }
 
 
-def run_title(runs: Runs) -> str:
-    """Describe the runs in two short lines."""
-    problem, simulation = runs.problem, runs.simulation
+def problem_title(problem: Problem) -> str:
+    """Describe the target and the step in one short line."""
     name = problem.target.name
     if len(name) >= _LONGEST_NAME:
         name = name[: _LONGEST_NAME - len("...")] + "..."
+    return f"Target {name}, dim {problem.dim}, lr {problem.lr:g}"
+
+
+def run_title(runs: Runs) -> str:
+    """Describe the runs in two short lines."""
+    problem, simulation = runs.problem, runs.simulation
     count = "1 run" if simulation.runs == 1 else f"{simulation.runs} runs"
     return (
-        f"Target {name}, dim {problem.dim}, lr {problem.lr:g}\n"
+        f"{problem_title(problem)}\n"
         f"depth {problem.architecture.depth}, width {simulation.width}, {count}"
     )
