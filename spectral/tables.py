@@ -55,6 +55,9 @@ class Table:
         columns: The cells of each column, by its name.
         notes: Sentences that a reader of the numbers must know.
         settings: What the numbers were computed from. JSON and pandas keep these.
+        leading_notes: How many of the notes give the answer, and so stand above the table.
+        rows_in_notes: How many of the last rows the notes retell. Only programs get those rows:
+            text, Markdown and HTML leave them out.
 
     >>> print(Table.of({"degree": [0, 1], "value": [0.5, None]}).render("csv"), end="")
     degree,value
@@ -65,6 +68,8 @@ class Table:
     columns: dict[str, list[Any]]
     notes: tuple[str, ...] = ()
     settings: Mapping[str, object] = field(default_factory=dict)
+    leading_notes: int = 0
+    rows_in_notes: int = 0
 
     @classmethod
     def of(cls, columns: Mapping[str, Iterable[object]], *notes: str, **settings: object) -> Table:
@@ -172,20 +177,21 @@ class Table:
             # A line break in a note would end its comment.
             notes = [f"% {' '.join(note.split())}" for note in self.notes]
             return "\n".join([*notes, r"% Needs \usepackage{booktabs}.", self._latex(), ""])
+        above, below = self.notes[: self.leading_notes], self.notes[self.leading_notes :]
         if format == "markdown":
-            notes = [_markdown(note) for note in self.notes]
-            return "\n\n".join([self._grid("pipe", _markdown), *notes]) + "\n"
-        lines = [self._grid("simple", str)]
-        if self.notes:
-            lines += ["", *self.notes]
-        return "\n".join(lines) + "\n"
+            blocks = [*map(_markdown, above), self._grid("pipe", _markdown), *map(_markdown, below)]
+        else:
+            blocks = ["\n".join(above), self._grid("simple", str), "\n".join(below)]
+        return "\n\n".join(block for block in blocks if block) + "\n"
 
     def __repr__(self) -> str:
         return self.render()
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in self.notes)
-        return self._grid("html", str) + notes
+        notes = list(map(html.escape, self.notes))
+        above = [f"<p>{note}</p>" for note in notes[: self.leading_notes]]
+        below = [f"<p><small>{note}</small></p>" for note in notes[self.leading_notes :]]
+        return "".join([*above, self._grid("html", str), *below])
 
     def _native(self, name: str) -> list[Cell]:
         """Give a column's cells, with its Decimals as floats if none of them loses by that."""
@@ -197,9 +203,10 @@ class Table:
     def _grid(self, style: str, escape: Callable[[str], str]) -> str:
         from tabulate import tabulate
 
+        rows = self.rows()
         cells = [
             [escape(cell) if isinstance(cell, str) else _brief(cell) for cell in row.values()]
-            for row in self.rows()
+            for row in rows[: len(rows) - self.rows_in_notes]
         ]
         options = {"disable_numparse": True, "colalign": self._alignments() if cells else None}
         return str(tabulate(cells, list(self.columns), tablefmt=style, **options))

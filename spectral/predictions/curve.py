@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -107,22 +107,17 @@ class Prediction(Tabular):
         return uncertain(self.problem.dynamics, errors)
 
     def remarks(self) -> list[str]:
-        """Say in words where the paper's statement does and does not describe the problem.
+        """Say in words what a reader of the curve must know.
 
         Returns:
             Whole sentences, which `table` adds to its notes.
         """
         problem = self.problem
-        remarks = []
+        remarks = list(problem.domain.remarks)
         if problem.has_silent_layers:
             remarks.append(
-                "Symmetric initialisation silences every layer below the last, so the paper's "
-                "eigenvalues of the whole kernel do not describe this run."
-            )
-        if self.paper_rate is not None and not math.isclose(self.paper_rate, self.sound_rate or 0):
-            remarks.append(
-                f"Corollary 4 as stated uses the rate {self.paper_rate:.4g}. The slowest degree "
-                f"of this target really has {self.sound_rate:.4g}."
+                "Symmetric initialisation silences every layer below the last, so training starts "
+                "with the last layer's kernel and not the whole one."
             )
         if (target := problem.domain.harmonic_target) is not None:
             stuck = list(filter(problem.dynamics.is_stuck, target.energies))
@@ -132,30 +127,43 @@ class Prediction(Tabular):
                     f"The kernel's eigenvalue is 0 at degree {degrees}: "
                     "that part of the target is never learned at infinite width."
                 )
-            if target.degree is None:
-                remarks.append("Corollary 4 does not apply: the target is not a polynomial.")
         if self.floor is None and problem.step_sizes.is_constant:
             remarks.append(UNKNOWN_FLOOR)
         if self.error_stderr.any():
             remarks.append("The curve is an estimate, so only its known digits are shown.")
-        if not problem.initialisation.starts_at_zero and self.paper_rate is not None:
-            remarks.append(
-                "Corollary 4 assumes a zero initial output, which gaussian weights lack."
-            )
-        return [*problem.domain.remarks, *remarks, self._bound_remark()]
+        return remarks
 
-    def _bound_remark(self) -> str:
-        if not is_papers_network(self.problem):
-            return "The paper's full bound is not proved for this network or batch size."
-        if self.c2 is None:
-            return (
-                "The paper's full bound does not apply: it needs steps lr/(t+1) with "
-                f"lr < {largest_theta(self.problem):.3g}. "
-                "Only its first term is shown."
+    def bounds_remark(self, *outcomes: str) -> str:
+        """Gather all that there is to say about the bounds of Xu and Zhu in one short block.
+
+        Args:
+            *outcomes: Sentences on how real runs fared against them.
+
+        Returns:
+            One paragraph.
+        """
+        if self.paper_rate is None:
+            rates = "Corollary 4 needs a polynomial target on the sphere."
+        elif math.isclose(self.paper_rate, self.sound_rate or 0):
+            rates = f"Corollary 4's rate is {self.paper_rate:.4g}."
+        else:
+            rates = (
+                f"Corollary 4's rate is {self.paper_rate:.4g} as stated, but the target's slowest "
+                f"degree really has {self.sound_rate:.4g} (the sound rate)."
             )
+        if self.paper_rate is not None and not self.problem.initialisation.starts_at_zero:
+            rates += " It assumes an initial output of 0."
+        return " ".join(["Bounds of Xu and Zhu:", rates, *outcomes, self._full_bound_remark()])
+
+    def _full_bound_remark(self) -> str:
+        if not is_papers_network(self.problem):
+            return "The full bound is not proved for this network or batch size."
+        if self.c2 is None:
+            limit = largest_theta(self.problem)
+            return f"The full bound needs steps lr/(t+1) with lr < {limit:.3g}."
         lowest = float(np.nanmin([self.corollary4[-1], self.theorem3.bound[-1]])) + self.excess
         verdict = "is vacuous: it stays above the starting error, at" if lowest >= 1 else "falls to"
-        return f"The paper's full bound (c2 = {self.c2:.3g}) {verdict} {lowest:.3g}."
+        return f"The full bound (c2 = {self.c2:.3g}) {verdict} {lowest:.3g}."
 
     def summary(self) -> dict[str, str | float | None]:
         """Give the single numbers as plain data.
@@ -210,7 +218,15 @@ class Prediction(Tabular):
         if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
             facts += f" The error settles at {shown:.4g}."
         convention = "Errors are root mean squares, over their value at step 0."
-        return Table.of(columns, convention, facts, *self.remarks(), **self.problem.settings())
+        notes = self._answer(), convention, facts, *self.remarks(), self.bounds_remark()
+        return replace(Table.of(columns, *notes, **self.problem.settings()), leading_notes=1)
+
+    def _answer(self) -> str:
+        last = known_digits(float(self.error[-1]), float(self.error_stderr[-1]))
+        size = f"{last:.3g}" if math.isfinite(last) else f"below {3 * self.error_stderr[-1]:.1g}"
+        return (
+            f"At infinite width, the error after {self.steps[-1]:,} steps is {size} of its start."
+        )
 
     @cached_property
     def _bound_errors(self) -> tuple[Array, Array, float]:

@@ -1,6 +1,7 @@
 """Questions to ask of the exact curve before training: how long, and with which step."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,8 @@ class _Answers(NamedTuple):
     steps_at_fastest_lr: float
 
 
-_COUNTS = ("steps_to_error", "steps_at_fastest_lr")
+_COUNTS = ("steps_", "width_")
+"""Quantities whose names start so are whole numbers."""
 
 
 def plan(problem: Problem, *, error: float = 0.1) -> Table:
@@ -109,30 +111,49 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
     found = uncertain(problem.dynamics, lambda own: _answers(problem, own, error))
     answers, meanings = _Answers(*found.value.tolist()), _meanings(problem, error)
     limit_error = problem.whole_dynamics.stable_lr_error()
-    rows = [_row("stable_lr", stable_lr(problem), limit_error, "constant steps diverge from here")]
+    rows = [plan_row("stable_lr", stable_lr(problem), limit_error, meanings["stable_lr"])]
     for name, value, stderr in zip(answers._fields, answers, found.stderr.tolist(), strict=True):
-        rows.append(_row(name, value, stderr, meanings[name]))
-    if paper_rate(problem) is not None and is_papers_network(problem):
-        theta, log10_steps = remark5_horizon(problem, error=error)
-        rows += [
-            _row("remark5_theta", theta, 0, "the paper's Remark 5 asks for steps theta/(t+1)"),
-            _row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
-        ]
+        rows.append(plan_row(name, value, stderr, meanings[name]))
     notes = [
-        f"{problem.training_kernel}, at infinite width.",
-        "A finite network has a higher floor and may diverge sooner: check with validate.",
+        _answer(problem, answers, _Answers(*found.stderr), error),
+        f"The kernel is the {problem.training_kernel}.",
+        *problem.domain.remarks,
     ]
+    if problem.kernel is None:
+        notes.append("A real network differs, often by much: give --width to plan for one.")
     if math.isnan(answers.floor) and problem.step_sizes.is_constant and not diverges(problem):
         notes.append(UNKNOWN_FLOOR)
-    is_certain = _Answers(*found.stderr).steps_to_error == 0
-    if math.isnan(answers.steps_to_error) and is_certain:
-        notes.append(f"The error {error:g} is never reached: {_obstacle(problem, answers, error)}")
-    if not found.stderr.any() and not limit_error:
-        return Table.of_rows(rows, *notes, **problem.settings()).select(
-            "quantity", "value", "meaning"
-        )
-    notes.append("These are estimates. A value with no known digit is left out.")
-    return Table.of_rows(rows, *notes, **problem.settings())
+    is_estimate = bool(found.stderr.any() or limit_error)
+    if is_estimate:
+        notes.append("These are estimates. A value with no known digit is left out.")
+    bound_rows, bound_notes = _remark5(problem, error)
+    table = Table.of_rows([*rows, *bound_rows], *notes, *bound_notes, **problem.settings())
+    table = replace(table, leading_notes=1, rows_in_notes=len(bound_rows))
+    return table if is_estimate else table.select("quantity", "value", "meaning")
+
+
+def _answer(problem: Problem, answers: _Answers, stderrs: _Answers, error: float) -> str:
+    steps = known_digits(answers.steps_to_error, stderrs.steps_to_error)
+    goal = f"{error:g} of its start"
+    if math.isfinite(steps):
+        return f"At infinite width, the error falls to {goal} in {int(steps):,} steps."
+    if stderrs.steps_to_error:
+        return f"It cannot be told when, at infinite width, the error falls to {goal}."
+    reason = _obstacle(problem, answers, error)
+    return f"At infinite width, the error {error:g} is never reached: {reason}"
+
+
+def _remark5(problem: Problem, error: float) -> tuple[list[dict[str, object]], list[str]]:
+    """Give the horizon of the paper's Remark 5 as rows and as a note, where it applies."""
+    if paper_rate(problem) is None or not is_papers_network(problem):
+        return [], []
+    theta, log10_steps = remark5_horizon(problem, error=error)
+    rows = [
+        plan_row("remark5_theta", theta, 0, "the paper's Remark 5 asks for steps theta/(t+1)"),
+        plan_row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
+    ]
+    count = f"10^{log10_steps:,.0f}" if math.isfinite(log10_steps) else "infinitely many"
+    return rows, [f"Remark 5 of Xu and Zhu asks for {count} steps of size {theta:.2g}/(t+1)."]
 
 
 def _answers(problem: Problem, dynamics: Dynamics, error: float) -> _Answers:
@@ -152,7 +173,8 @@ def _or_nan(value: float | None) -> float:
 
 def _meanings(problem: Problem, error: float) -> dict[str, str]:
     own = f"with lr {problem.lr:g} and noise {problem.noise:g}"
-    return {
+    meanings = {
+        "stable_lr": "constant steps diverge from here",
         "floor": f"where the error settles {own}",
         "steps_to_error": f"to {error:g} of the starting error {own}",
         "best_lr": f"the best constant step for {problem.steps} steps",
@@ -160,11 +182,13 @@ def _meanings(problem: Problem, error: float) -> dict[str, str]:
         "fastest_lr": f"the constant step that reaches {error:g} soonest",
         "steps_at_fastest_lr": "with that step",
     }
+    return {name: f"{meaning}, at infinite width" for name, meaning in meanings.items()}
 
 
-def _row(name: str, value: float, stderr: float, meaning: str) -> dict[str, object]:
+def plan_row(name: str, value: float, stderr: float, meaning: str) -> dict[str, object]:
+    """Lay out one quantity of a plan, with only the digits that its standard error leaves."""
     shown = known_digits(value, stderr)
-    if name in _COUNTS and math.isfinite(shown):
+    if name.startswith(_COUNTS) and math.isfinite(shown):
         shown = int(shown)
     return {
         "quantity": name,
