@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 for command in (
     theory.eigenvalues, theory.target, theory.predict, theory.plan,
-    practice.validate, practice.reproduce, practice.sweep, practice.adversarial, practice.redraw,
+    practice.forecast, practice.validate, practice.reproduce, practice.sweep,
+    practice.adversarial, practice.redraw,
 ):  # fmt: skip
     app.command()(command)
 

@@ -1,12 +1,15 @@
 """Commands that train or draw. They import torch and Matplotlib only when they run."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
 from ntk_spectra import options as o
+from spectral.errors import require_choice
+from spectral.tables import FORMATS
 
 if TYPE_CHECKING:
     from validation import Result
@@ -17,6 +20,10 @@ def _reserve(kind: str, out: Path, image_format: str, overwrite: bool) -> None:
     from validation.reporting.results import reserve
 
     reserve(kind, out, image_format=image_format, overwrite=overwrite)
+
+
+def _drawn(result: "Result", bounds: bool) -> "Result":
+    return result if bounds else result.without_bounds()
 
 
 def _save(result: "Result", out: Path, image_format: str, overwrite: bool) -> None:
@@ -39,7 +46,15 @@ def validate(
     test_points: Annotated[int, Option(help="Fresh points on which each run is measured.")] = 200,
     dtype: Annotated[str, Option(help="auto, float32 or float64.")] = "auto",
     device: o.Device = "auto",
-    threads: Annotated[int | None, Option(help="Runs in flight.  [default: all cores]")] = None,
+    threads: o.Threads = None,
+    forecast: Annotated[
+        bool | None,
+        Option(
+            "--forecast/--no-forecast",
+            help="Add the forecast for this width.  [default: if it costs no more than the runs]",
+        ),
+    ] = None,
+    bounds: o.Bounds = True,
     axis: Annotated[str, Option(help="Plot against step or lr-sum.")] = "step",
     image_format: o.ImageFormat = "png",
     overwrite: o.Overwrite = False,
@@ -60,8 +75,54 @@ def validate(
         threads=threads,
     )
     _reserve("validate", out, image_format, overwrite)
-    result = validation.validate(problem, simulation, axis=axis)
-    _save(result, out, image_format, overwrite)
+    result = validation.validate(problem, simulation, forecast=forecast, axis=axis)
+    _save(_drawn(result, bounds), out, image_format, overwrite)
+
+
+@o.with_problem_options
+def forecast(
+    context: Context,
+    width: Annotated[
+        str, Option(metavar="N,...", help="Units in each hidden layer. A list compares widths.")
+    ] = "1000",
+    checkpoints: o.Checkpoints = None,
+    precision: o.Precision = None,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
+    format: o.Format = "text",
+    out: Annotated[Path | None, Option(help="Also save the table and figure here.")] = None,
+    bounds: o.Bounds = True,
+    image_format: o.ImageFormat = "png",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Give the learning curve at finite width, measured on narrow stand-ins."""
+    require_choice("format", format, FORMATS)
+    widths, problem = o.integers("width", width), o.problem_of(context)
+    import validation
+
+    if out is None:
+        o.refuse_with(context, "without --out", "bounds", "image_format", "overwrite")
+    else:
+        _reserve("forecast", out, image_format, overwrite)
+    result = validation.forecast(
+        problem,
+        width=widths,
+        checkpoints=o.checkpoints_of(checkpoints),
+        precision=precision,
+        seed=context.params["seed"],
+        threads=threads,
+        device=device,
+    )
+    table = replace(
+        result.table,
+        notes=tuple(result.notes),
+        settings=result.settings,
+        leading_notes=len(result.findings["forecasts"]),
+    )
+    o.show(table, format, said=problem.domain.remarks)
+    if out is not None:
+        _drawn(result, bounds).save(out, image_format=image_format, overwrite=overwrite)
+        print(f"Saved in {out}", file=sys.stderr)
 
 
 def reproduce(
@@ -83,6 +144,7 @@ def reproduce(
     drop: o.Drop = None,
     keep: o.Keep = None,
     array: o.ArrayName = None,
+    bounds: o.Bounds = True,
     image_format: o.ImageFormat = "png",
     overwrite: o.Overwrite = False,
 ) -> None:
@@ -92,7 +154,7 @@ def reproduce(
     dataset = o.dataset_of(context)
     _reserve(name, out, image_format, overwrite)
     result = validation.reproduce(name, quick=quick, seed=seed, data=dataset, device=device)
-    _save(result, out, image_format, overwrite)
+    _save(_drawn(result, bounds), out, image_format, overwrite)
 
 
 def adversarial(
@@ -151,9 +213,10 @@ def sweep(
 def redraw(
     result: Annotated[Path, Argument(help="A folder of saved results.")],
     picture: Annotated[Path, Argument(help="The .png, .pdf or .svg file to write.")],
+    bounds: o.Bounds = True,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Draw a saved result again from its numbers."""
     import validation
 
-    validation.load_result(result).save_figure(picture, overwrite=overwrite)
+    _drawn(validation.load_result(result), bounds).save_figure(picture, overwrite=overwrite)

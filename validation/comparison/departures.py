@@ -4,6 +4,7 @@ The spread over runs says nothing about samples that no run has met. So the marg
 than the luck that the labels' kurtosis allows. All gaps are logarithms of ratios of errors.
 """
 
+import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -20,6 +21,8 @@ _CHANCE = 0.01
 """The chance that sampling alone shows a departure at any of a curve's checkpoints."""
 _NEGLIGIBLE = 0.01
 """Errors within this share of each other count as equal."""
+_LARGE_GAP = math.log(1.25)
+"""An error this far from the curve stands in the way of agreement, even if it is not yet clear."""
 _KURTOSIS_POINTS, _KURTOSIS_FLOATS = 20_000, 2**22
 _TINY = 1e-150
 
@@ -78,6 +81,11 @@ class Gaps:
         # By Markov's inequality, no luck lifts a mean square far above its expectation.
         unmet = np.where(self.size > 0, np.minimum(unmet, -np.log(self._chance) / 2), unmet)
         return self._beyond(np.maximum(student, unmet))
+
+    @property
+    def has_large_gap(self) -> bool:
+        """Whether the runs lie far from the curve, by more than their spread would explain."""
+        return bool(np.any((self.suspect != 0) & (np.abs(self.size) > _LARGE_GAP)))
 
     def with_runs(self, runs: int) -> "Gaps":
         """Give the gaps that this many runs would show, if the mean stayed as it is."""

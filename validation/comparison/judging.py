@@ -1,6 +1,5 @@
 """Hold trained runs against a kernel's predictions, and record what they show."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,31 +19,42 @@ from validation.comparison.pairing import last_paired_step, pair
 from validation.comparison.rates import Rate, fitting_steps, measure_rates
 from validation.comparison.speed import Speed, measure_speed, speed_remedy
 from validation.comparison.verdict import Remedy, Verdict, runs_needed
+from validation.comparison.whole_curve import WholeCurve, judge_forecast
+from validation.forecasting.record import Forecast
 from validation.reporting.statistics import Measured, normalised_error
-
-_LARGE_GAP = math.log(1.25)
-"""An error this far from the curve stands in the way of agreement, even if it is not yet clear."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """What one set of runs says about one prediction."""
+    """What one set of runs says about one prediction.
+
+    Attributes:
+        runs: The trained networks.
+        prediction: The curve and bounds that they were held against.
+        verdict: The outcome, for infinite width.
+        observed: The error over its start at `runs.steps`, as `value` and `stderr`.
+        speed: How fast the runs start, over the predicted speed.
+        rates: Each main degree's measured rate of learning, beside its eigenvalue.
+        rates_fitted_to_step: The last step that those rates rest on.
+        paired_to_step: The last step at which each run has an infinite-width twin.
+        parting_step: The step from which the runs' error clearly leaves the predicted curve.
+        bounds: The outcome for each bound that applies, by its column's name.
+        remedy: What would settle an inconclusive verdict.
+        whole_curve: The outcome for the forecast at the runs' width, if one was given.
+    """
 
     runs: Runs
     prediction: Prediction
     verdict: Verdict
     observed: Measured
-    """The error over its start, at `runs.steps`."""
     speed: Speed
     rates: list[Rate]
     rates_fitted_to_step: int
     paired_to_step: int
     parting_step: int | None
-    """The step from which the runs' error clearly leaves the predicted curve."""
     bounds: dict[str, Bound]
-    """The outcome for each bound that applies, by its column's name."""
     remedy: Remedy | None
-    """What would settle an inconclusive verdict."""
+    whole_curve: WholeCurve | None
 
     @property
     def finite_width_from_step(self) -> int | None:
@@ -53,17 +63,26 @@ class Comparison:
 
 
 def needed_steps(problem: Problem, simulation: Simulation) -> Array:
-    """List the checkpoints that `compare` needs. They are the same for every kernel."""
+    """List the checkpoints that `compare` needs. They are the same for every kernel.
+
+    Args:
+        problem: What the runs will learn.
+        simulation: The networks that will be trained.
+
+    Returns:
+        The steps, in order.
+    """
     paired = last_paired_step(problem, simulation)
     return np.unique([0, 1, *fitting_steps(problem, simulation), paired])
 
 
-def compare(runs: Runs, prediction: Prediction) -> Comparison:
+def compare(runs: Runs, prediction: Prediction, forecast: Forecast | None = None) -> Comparison:
     """Judge a prediction by runs that are already trained.
 
     Args:
         runs: Networks that were trained with `needed_steps` among their checkpoints.
         prediction: For the runs' problem, with any kernel, at all of the runs' checkpoints.
+        forecast: For the runs' problem and width, at any of their checkpoints.
 
     Returns:
         The verdict, and the measurements behind it.
@@ -71,6 +90,8 @@ def compare(runs: Runs, prediction: Prediction) -> Comparison:
     problem, simulation, theory = runs.problem, runs.simulation, prediction.problem
     needed, fitting = needed_steps(problem, simulation), fitting_steps(problem, simulation)
     _require_match(runs, prediction, needed)
+    if forecast is not None:
+        _require_own_forecast(runs, forecast)
     twins = pair(runs, theory.training_kernel)
     speed = measure_speed(runs, twins.at(needed))
     rates = measure_rates(theory, twins.at(fitting), speed)
@@ -91,7 +112,7 @@ def compare(runs: Runs, prediction: Prediction) -> Comparison:
         verdict, remedy = Verdict.INCONCLUSIVE, speed_remedy(speed, runs)
     elif partings:
         verdict = Verdict.AGREES_EARLY
-    elif _has_large_gap(unpaired):
+    elif unpaired.has_large_gap:
         verdict, remedy = Verdict.INCONCLUSIVE, _gap_remedy(unpaired)
     else:
         verdict = Verdict.AGREES
@@ -112,6 +133,7 @@ def compare(runs: Runs, prediction: Prediction) -> Comparison:
             if np.isfinite(bound[rows]).any()
         },
         remedy=remedy,
+        whole_curve=None if forecast is None else judge_forecast(runs, forecast),
     )
 
 
@@ -120,11 +142,6 @@ def bound_curves(prediction: Prediction) -> dict[str, Array]:
     table = prediction.table()
     names = [name for name in table.columns if name.startswith(("corollary4", "theorem3"))]
     return {name: table[name] for name in names}
-
-
-def _has_large_gap(gaps: Gaps) -> bool:
-    """Say whether the runs lie far from the curve, by more than their spread would explain."""
-    return bool(np.any((gaps.suspect != 0) & (np.abs(gaps.size) > _LARGE_GAP)))
 
 
 def _gap_remedy(gaps: Gaps) -> Remedy:
@@ -156,3 +173,11 @@ def _require_match(runs: Runs, prediction: Prediction, needed: Array) -> None:
         raise InputError(f"A comparison needs runs with the checkpoints {needed.tolist()}.")
     if not np.isin(runs.steps, prediction.steps).all():
         raise InputError("The prediction must cover the runs' steps. Give checkpoints=runs.steps.")
+
+
+def _require_own_forecast(runs: Runs, forecast: Forecast) -> None:
+    same_problem = forecast.problem.settings() == runs.problem.settings()
+    if not same_problem or forecast.width != runs.simulation.width:
+        raise InputError("The forecast is for another problem or width than the runs.")
+    if not np.isin(forecast.steps, runs.steps).all():
+        raise InputError("The forecast has steps at which the runs were not measured.")

@@ -8,14 +8,18 @@ import numpy as np
 from spectral.arrays import Array
 from validation.comparison.judging import Comparison, bound_curves
 from validation.comparison.rates import Rate
+from validation.comparison.whole_curve import WholeCurve
+from validation.forecasting.report import forecast_columns
+from validation.reporting.results import rows_of
 
 
 def comparison_findings(comparison: Comparison) -> dict[str, Any]:
     """Give the verdict and the numbers behind it, under the keys of `Result.findings`."""
-    speed, remedy = comparison.speed, comparison.remedy
+    speed, remedy, whole = comparison.speed, comparison.remedy, comparison.whole_curve
     return {
         "verdict": comparison.verdict.value,
         "finite_width_from_step": comparison.finite_width_from_step,
+        "forecast": None if whole is None else _forecast_findings(whole),
         "speed": {
             "observed": speed.value,
             "low_95": speed.value - speed.margin(),
@@ -35,6 +39,17 @@ def comparison_findings(comparison: Comparison) -> dict[str, Any]:
     }
 
 
+def _forecast_findings(whole: WholeCurve) -> dict[str, Any]:
+    cause = whole.forecast.cause
+    return {
+        "verdict": whole.verdict.value,
+        "status": whole.forecast.status.value,
+        "parting_step": whole.parting_step,
+        "largest_gap": whole.largest_gap,
+        "cause": None if cause is None else cause.value,
+    }
+
+
 def _rate_row(rate: Rate) -> dict[str, Any]:
     return {
         "degree": rate.degree,
@@ -49,7 +64,7 @@ def _rate_row(rate: Rate) -> dict[str, Any]:
 
 
 def curve_rows(comparison: Comparison, steps: Array) -> list[dict[str, Any]]:
-    """Give the rows of curve.csv, at these of the runs' checkpoints."""
+    """Give the rows of curve.csv, at these of the runs' checkpoints. A forecast has the same."""
     prediction, observed = comparison.prediction, comparison.observed
     measured = np.searchsorted(comparison.runs.steps, steps)
     predicted = np.searchsorted(prediction.steps, steps)
@@ -61,6 +76,6 @@ def curve_rows(comparison: Comparison, steps: Array) -> list[dict[str, Any]]:
         **{name: bound[predicted] for name, bound in bound_curves(prediction).items()},
         "lr_sum": prediction.problem.step_sizes.elapsed(steps),
     }
-    return [
-        {name: values[row].item() for name, values in columns.items()} for row in range(len(steps))
-    ]
+    if whole := comparison.whole_curve:
+        columns |= forecast_columns(whole.forecast)
+    return rows_of(columns)

@@ -15,6 +15,7 @@ from validation.comparison.judging import compare, needed_steps
 from validation.comparison.pairing import require_room_for_twins
 from validation.comparison.tables import comparison_findings, curve_rows
 from validation.comparison.words import comparison_notes
+from validation.forecasting.curves import forecast_beside
 from validation.reporting.results import Result
 from validation.reporting.runs import run_settings, run_title
 
@@ -27,6 +28,7 @@ def validate(
     simulation: Simulation | None = None,
     *,
     kernel: KernelLike | None = None,
+    forecast: bool | None = None,
     axis: str = "step",
     progress: bool = True,
 ) -> Result:
@@ -36,12 +38,15 @@ def validate(
         problem: What to learn, with which network and steps.
         simulation: The networks to train. The default is 20 runs at width 1000.
         kernel: Another kernel to put to the test, in place of the network's own.
+        forecast: Whether to hold the runs against the forecast for their width too. By default
+            that is done wherever it costs no more than they do, unless `kernel` is given.
         axis: "step", or "lr-sum" to plot against Σ η.
         progress: Whether to show a progress bar.
 
     Returns:
         The table, figure and findings. `findings["verdict"]` is "agrees", "agrees early",
-        "disagrees" or "inconclusive".
+        "disagrees" or "inconclusive", for infinite width. `findings["forecast"]` is None, or has
+        the `verdict` on the whole curve and the `cause` of its gap to the exact one.
     """
     simulation = simulation or Simulation()
     require_choice("axis", axis, AXES)
@@ -53,8 +58,12 @@ def validate(
     theory = problem if kernel is None else replace(problem, kernel=as_kernel(kernel))
     smooth = checkpoint_steps(problem.steps, _SMOOTH_STRIDES)
     prediction = predict(theory, checkpoints=np.union1d(steps, smooth))
+    if forecast is None and kernel is not None:
+        forecast = False
+    # The forecast goes first, so that a refusal cannot cost the runs.
+    foreseen = forecast_beside(problem, replace(simulation, checkpoints=shown), forecast, progress)
     runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
-    comparison = compare(runs, prediction)
+    comparison = compare(runs, prediction, foreseen)
     return Result(
         kind="validate",
         title=run_title(runs),

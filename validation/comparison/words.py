@@ -2,40 +2,85 @@
 
 import math
 
+import numpy as np
+
 from validation.comparison.departures import BoundStatus
 from validation.comparison.judging import Comparison
 from validation.comparison.pairing import RIVAL_FACTOR
 from validation.comparison.verdict import Remedy, Verdict
+from validation.comparison.whole_curve import WholeCurve
+from validation.forecasting.report import basis, causes, outcome
 
 _BOUNDS = {
-    "corollary4_paper": "Corollary 4's first term, as stated",
-    "corollary4": "Corollary 4's first term, with the sound rate",
-    "corollary4_paper_full": "Corollary 4's full bound",
+    "corollary4_paper": "Corollary 4's first term as stated",
+    "corollary4": "that term with the sound rate",
+    "corollary4_paper_full": "the full bound",
     "theorem3": "Theorem 3's first term",
 }
 _STATUSES = {
-    BoundStatus.HOLDS: "holds",
-    BoundStatus.EXCEEDED: "the runs lie above it at step {step}",
-    BoundStatus.UNCLEAR: "the runs lie above it at step {step}, but are too few to be sure",
+    BoundStatus.HOLDS: "stay below {bound}",
+    BoundStatus.EXCEEDED: "pass {bound} at step {step}",
+    BoundStatus.UNCLEAR: "may pass {bound} at step {step} (they are too few to be sure)",
 }
 
 
 def comparison_notes(comparison: Comparison) -> list[str]:
-    """Give the verdict with its reasons, the last error, the bounds and the theory's remarks."""
-    error, stderr = comparison.observed.value[-1], comparison.observed.stderr[-1]
-    prediction = comparison.prediction
-    unsure = _plus_minus(prediction.error_stderr[-1]) if prediction.error_stderr[-1] else ""
-    return [
+    """Say how far the error fell and whether that was predicted, then why, and the bounds last."""
+    notes = [
+        _answer(comparison),
         f"Verdict: {comparison.verdict}. {_speed(comparison)} {_reason(comparison)}",
-        f"At step {comparison.runs.steps[-1]} the error is {error:.4g}{_plus_minus(stderr)} of "
-        f"its start. The prediction is {prediction.error[-1]:.4g}{unsure}.",
-        *(
-            f"{_BOUNDS[name]}: {_STATUSES[bound.status].format(step=bound.step)}."
-            for name, bound in comparison.bounds.items()
-            if name in _BOUNDS
-        ),
-        *prediction.remarks(),
     ]
+    if whole := comparison.whole_curve:
+        notes += [f"The whole curve: {_against_forecast(whole)}", *causes(whole.forecast)]
+        notes.append(f"The forecast is measured, not derived. {basis(whole.forecast)}")
+    elif comparison.finite_width_from_step is not None:
+        notes.append("Ask for the forecast (--forecast) to test the rest of the curve.")
+    return [*notes, *comparison.prediction.remarks(), _bounds(comparison)]
+
+
+def _answer(comparison: Comparison) -> str:
+    error, stderr = comparison.observed.value[-1], comparison.observed.stderr[-1]
+    prediction, whole = comparison.prediction, comparison.whole_curve
+    unsure = _plus_minus(prediction.error_stderr[-1]) if prediction.error_stderr[-1] else ""
+    words = (
+        f"In {comparison.runs.steps[-1]:,} steps the error {'rose' if error > 1 else 'fell'} to "
+        f"{error:.3g}{_plus_minus(stderr)} of its start. "
+    )
+    if whole is None or math.isnan(whole.forecast.value[-1]):
+        return f"{words}At infinite width the prediction is {prediction.error[-1]:.3g}{unsure}."
+    forecast = whole.forecast
+    return (
+        f"{words}The forecast for this width is {forecast.value[-1]:.3g} (95%: "
+        f"{forecast.low[-1]:.3g} to {forecast.high[-1]:.3g}), and at infinite width the prediction "
+        f"is {prediction.error[-1]:.3g}{unsure}."
+    )
+
+
+def _against_forecast(whole: WholeCurve) -> str:
+    forecast = whole.forecast
+    if whole.verdict == Verdict.DISAGREES:
+        return f"the runs leave the forecast by step {whole.parting_step:,}."
+    if whole.verdict == Verdict.AGREES:
+        return (
+            f"the runs follow the forecast to step {forecast.steps[-1]:,}, with no clear gap. "
+            f"The largest is {whole.largest_gap:.0%}."
+        )
+    if np.isnan(forecast.value).any():
+        return f"inconclusive. The forecast says: {outcome(forecast)}"
+    return "inconclusive. More runs are needed to tell whether they follow the forecast."
+
+
+def _bounds(comparison: Comparison) -> str:
+    outcomes = [
+        _STATUSES[comparison.bounds[name].status].format(
+            bound=bound, step=comparison.bounds[name].step
+        )
+        for name, bound in _BOUNDS.items()
+        if name in comparison.bounds
+    ]
+    if not outcomes:
+        return comparison.prediction.bounds_remark()
+    return comparison.prediction.bounds_remark(f"The runs {'; '.join(outcomes)}.")
 
 
 def _plus_minus(margin: float) -> str:

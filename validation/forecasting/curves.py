@@ -1,6 +1,8 @@
 """Forecast a problem's learning curve at finite widths, and say what that would cost."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -90,23 +92,60 @@ def forecast_curves(
     Returns:
         A record for each distinct width, in the order given. None depends on the other widths.
     """
-    widths = _checked_widths(problem, width)
-    if precision is not None and not limits.require_positive("precision", precision) < 1:
-        raise InputError(f"precision is a share of the error, such as 0.03, not {precision:g}.")
-    simulation = Simulation(seed=seed, test_points=TEST_POINTS, device=device, threads=threads)
-    measurements = Measurements(predict(problem, checkpoints=checkpoints), simulation)
-    forecasts = []
-    for own in widths:
+    widths = checked_widths(problem, width)
+    simulation = Simulation(seed=seed, checkpoints=checkpoints, device=device, threads=threads)
+    return list(map(forecaster(problem, simulation, precision, progress), widths))
+
+
+def forecaster(
+    problem: Problem,
+    simulation: Simulation,
+    precision: float | None,
+    progress: bool,
+    most_work: float = math.inf,
+) -> Callable[[int], Forecast]:
+    """Give a function from a width to its forecast. It trains no stand-in twice.
+
+    Args:
+        problem: What is learned.
+        simulation: Gives the seed, checkpoints, device and threads.
+        precision: The band to reach, as in `forecast`.
+        progress: Whether to show a progress bar.
+        most_work: Caps what each forecast spends.
+
+    Returns:
+        The function.
+    """
+    require_precision(precision)
+    prediction = predict(problem, checkpoints=simulation.checkpoints)
+    measurements = Measurements(prediction, replace(simulation, test_points=TEST_POINTS))
+
+    def at_width(width: int) -> Forecast:
         with progress_bar(
             shown=progress,
             total=1,
-            desc=f"Forecasting width {own:,}",
+            desc=f"Forecasting width {width:,}",
             bar_format="{l_bar}{bar}| {elapsed}",
         ) as bar:
-            forecasts.append(
-                Forecaster(measurements, own, precision, partial(_show, bar)).forecast()
-            )
-    return forecasts
+            announce = partial(_show, bar)
+            return Forecaster(measurements, width, precision, announce, most_work).forecast()
+
+    return at_width
+
+
+def forecast_beside(
+    problem: Problem, simulation: Simulation, wanted: bool | None, progress: bool
+) -> Forecast | None:
+    """Forecast a simulation's runs if that is wanted or, by default, costs no more than they do."""
+    if wanted is None:
+        if forecast_cost(problem, simulation) > 1:
+            return None
+        most_work = _training_work(problem, simulation)
+    elif wanted:
+        most_work = math.inf
+    else:
+        return None
+    return forecaster(problem, simulation, None, progress, most_work)(simulation.width)
 
 
 def forecast_cost(problem: Problem, simulation: Simulation) -> float:
@@ -120,13 +159,22 @@ def forecast_cost(problem: Problem, simulation: Simulation) -> float:
         The forecast's work over the runs' work. It may stop sooner, and spends more only where
         its first stand-ins cannot tell.
     """
-    [width] = _checked_widths(problem, simulation.width)
+    [width] = checked_widths(problem, simulation.width)
+    return expected_work(problem, width) / _training_work(problem, simulation)
+
+
+def _training_work(problem: Problem, simulation: Simulation) -> float:
     points = problem.domain.test_size(simulation.test_points)
-    training = simulation.runs * run_work(problem, width=width, test_points=points)
-    return expected_work(problem, width) / training
+    return simulation.runs * run_work(problem, width=simulation.width, test_points=points)
 
 
-def _checked_widths(problem: Problem, width: int | Sequence[int]) -> list[int]:
+def require_precision(precision: float | None) -> None:
+    """Refuse a precision that is no share of the error."""
+    if precision is not None and not limits.require_positive("precision", precision) < 1:
+        raise InputError(f"precision is a share of the error, such as 0.03, not {precision:g}.")
+
+
+def checked_widths(problem: Problem, width: int | Sequence[int]) -> list[int]:
     """Refuse what could not be trained for real, given enough memory."""
     require_type("problem", problem, Problem)
     if problem.kernel is not None:

@@ -5,13 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectral.arrays import Array
 from validation.forecasting.design import Shape
-from validation.forecasting.record import Forecast, Status
-from validation.reporting.figures import BLACK, PALETTE, Panel, Series, Style
-from validation.reporting.results import Result, Row
-from validation.reporting.runs import ERROR_LABEL, problem_title
+from validation.forecasting.record import Cause, Forecast, Status
+from validation.reporting.figures import BLACK, GREEN, ORANGE, PALETTE, Panel, Series, Style
+from validation.reporting.results import Result, Row, rows_of
+from validation.reporting.runs import ERROR_LABEL, bound_series, problem_title
 
-_WIDTH_COLOURS = [colour for colour in range(len(PALETTE)) if colour != BLACK]
+_WIDTH_COLOURS = [own for own in range(len(PALETTE)) if own not in (BLACK, GREEN, ORANGE)]
+"""The other colours belong to the exact curve and the bounds."""
+_OPENERS = {
+    Cause.MOVEMENT: "The kernel's movement opens",
+    Cause.RANDOMNESS: "The starting kernel's randomness opens",
+    Cause.BOTH: "The kernel's movement and its randomness together open",
+}
 
 
 def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
@@ -37,7 +44,7 @@ def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
         | {"width": widths, "seed": seed, "precision": first.wanted_precision},
         panels=_panels(forecasts),
         findings={"forecasts": [_summary(own) for own in forecasts]},
-        notes=[note for own in forecasts for note in forecast_notes(own)] + [_source(forecasts)],
+        notes=_notes(forecasts),
         rows=[row for own in forecasts for row in _rows(own)],
     )
 
@@ -47,16 +54,20 @@ def forecast_series(forecast: Forecast, label: str, x: ArrayLike, colour: int) -
     return Series(label, x, forecast.value, Style.EXACT, colour, forecast.high - forecast.value)
 
 
-def forecast_notes(forecast: Forecast) -> list[str]:
-    """Say what the error falls to at this width, why, and how that is known."""
+def _notes(forecasts: Sequence[Forecast]) -> list[str]:
+    """Say first what the error falls to at each width, then why, and how that is known."""
+    prediction = forecasts[0].prediction
     return [
-        f"Width {forecast.width:,}: {_outcome(forecast)}",
-        *_causes(forecast),
-        *_basis(forecast),
+        *(f"Width {own.width:,}: {outcome(own)}" for own in forecasts),
+        _source(forecasts),
+        *(" ".join([f"Width {own.width:,}:", *causes(own), basis(own)]) for own in forecasts),
+        *prediction.remarks(),
+        prediction.bounds_remark(),
     ]
 
 
-def _outcome(forecast: Forecast) -> str:
+def outcome(forecast: Forecast) -> str:
+    """Say where the curve ends, or why that is not known."""
     if forecast.status is Status.DIVERGES:
         return "training diverges, though the step is stable at infinite width. Lower lr."
     if forecast.status is Status.CANNOT_TELL:
@@ -79,27 +90,28 @@ def _outcome(forecast: Forecast) -> str:
     )
 
 
-def _causes(forecast: Forecast) -> list[str]:
-    if np.isnan(forecast.value).any():
-        return []
-    outside = (forecast.exact < forecast.low) | (forecast.exact > forecast.high)
-    if not outside.any():
-        return ["The exact curve lies inside the band at every checkpoint."]
-    ratios = np.maximum(forecast.value, forecast.exact) / np.minimum(forecast.value, forecast.exact)
-    at = int(np.argmax(np.where(outside, ratios, 0)))
-    words = (
-        f"The widest clear gap is at step {forecast.steps[at]:,}: {forecast.value[at]:.3g} "
-        f"against the exact {forecast.exact[at]:.3g}."
-    )
-    if np.isfinite(forecast.movement[at]):
-        words += (
-            f" The kernel's movement gives {forecast.movement[at]:+.2g} of that, and its "
-            f"randomness {forecast.randomness[at]:+.2g}."
+def causes(forecast: Forecast) -> list[str]:
+    """Say what opens the gap to the exact curve, and how wide it gets, where that can be told."""
+    if (first := forecast.opening) is None:
+        is_whole = np.isfinite(forecast.value).all()
+        return ["The exact curve lies inside the forecast's band throughout."] if is_whole else []
+    sentences = []
+    if forecast.cause is not None:
+        sentences.append(
+            f"{_OPENERS[forecast.cause]} the gap: at step {forecast.steps[first]:,}, movement adds "
+            f"{forecast.movement[first]:+.2g} to the exact {forecast.exact[first]:.3g}, and "
+            f"randomness {forecast.randomness[first]:+.2g}."
         )
-    return [words]
+    widest = int(np.argmax(forecast.clear_gaps))
+    sentences.append(
+        f"The gap is widest at step {forecast.steps[widest]:,}: {forecast.value[widest]:.3g} "
+        f"against the exact {forecast.exact[widest]:.3g}."
+    )
+    return [" ".join(sentences)]
 
 
-def _basis(forecast: Forecast) -> list[str]:
+def basis(forecast: Forecast) -> str:
+    """Say what was trained, and whether the band is as narrow as was wanted."""
     if forecast.stand_ins == (Shape(forecast.width, 1),):
         words = f"This width was trained for real, in {forecast.runs:,} runs."
     else:
@@ -110,7 +122,7 @@ def _basis(forecast: Forecast) -> list[str]:
             f" The budget ended with a band of up to {forecast.precision:.1%}, short of the "
             f"{100 * forecast.wanted_precision:g}% aimed at."
         )
-    return [words]
+    return words
 
 
 def _source(forecasts: Sequence[Forecast]) -> str:
@@ -134,40 +146,43 @@ def _summary(forecast: Forecast) -> Row:
     }
 
 
-def _rows(forecast: Forecast) -> list[Row]:
-    columns = {
-        "step": forecast.steps,
-        "predicted": forecast.exact,
+def forecast_columns(forecast: Forecast) -> dict[str, Array]:
+    """Give the forecast and its band under their columns' names."""
+    return {
         "forecast": forecast.value,
         "forecast_low": forecast.low,
         "forecast_high": forecast.high,
+    }
+
+
+def _rows(forecast: Forecast) -> list[Row]:
+    columns = {
+        "step": forecast.steps,
+        "predicted": forecast.prediction.table()["predicted"],
+        **forecast_columns(forecast),
         "width": np.full(len(forecast.steps), forecast.width),
         "kernel_movement": forecast.movement,
         "kernel_randomness": forecast.randomness,
     }
-    return [
-        {name: values[row].item() for name, values in columns.items()}
-        for row in range(len(forecast.steps))
-    ]
+    return rows_of(columns)
 
 
 def _panels(forecasts: Sequence[Forecast]) -> list[Panel]:
     first = forecasts[0]
     curves = [Series("exact curve", first.steps, first.exact, Style.EXACT, BLACK)]
-    causes = []
+    parts = []
     for index, own in enumerate(forecasts):
         colour, label = _WIDTH_COLOURS[index % len(_WIDTH_COLOURS)], f"width {own.width:,}"
         how = "" if own.status is Status.STAND_INS else f" ({own.status})"
         curves.append(forecast_series(own, label + how, own.steps, colour))
-        causes.append(
+        parts.append(
             Series(f"movement, {own.width:,}", own.steps, own.movement, Style.EXACT, colour)
         )
-        causes.append(
+        parts.append(
             Series(f"randomness, {own.width:,}", own.steps, own.randomness, Style.GUIDE, colour)
         )
+    curves += bound_series(first.prediction, first.steps)
     return [
         Panel("Measured forecast, with 95% band", "step", ERROR_LABEL, curves),
-        Panel(
-            "The gap's causes in the kernel", "step", "forecast − exact", causes, yscale="linear"
-        ),
+        Panel("The gap's causes in the kernel", "step", "forecast − exact", parts, yscale="linear"),
     ]

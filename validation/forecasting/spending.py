@@ -61,12 +61,14 @@ class Forecaster:
         width: The real width.
         precision: The band to reach, or None for the usual one within the usual budget.
         announce: Is told the work that has been done, and the work planned so far.
+        most_work: Caps the budget. The first runs are trained in any case.
     """
 
     measurements: Measurements
     width: int
     precision: float | None
     announce: Callable[[float, float], None]
+    most_work: float = math.inf
     _runs: dict[Arm, int] = field(default_factory=dict, init=False)
 
     def forecast(self) -> Forecast:
@@ -111,7 +113,7 @@ class Forecaster:
         tells = bool(np.all(estimate.margin <= _WIDEST_BAND))
         if tells and estimate.margin.max() <= goal:
             return None
-        left = self._budget(tells) - self._work(self._runs)
+        left = min(self._budget(tells), self.most_work) - self._work(self._runs)
         diverged = np.isnan(estimate.value).any()
         bearable = _EXTRAPOLATION_SHARE * (goal if tells else _WIDEST_BAND)
         if not design.is_real and (diverged or estimate.allowance.max() > bearable):
@@ -145,11 +147,9 @@ class Forecaster:
         value, lazy = (np.where(told, curve, np.nan) for curve in (estimate.value, estimate.lazy))
         reach = np.exp(np.where(told, estimate.margin, np.nan))
         return Forecast(
-            problem=self._problem,
+            prediction=prediction,
             width=self.width,
             status=self._status(design, runs, bool(told.all())),
-            steps=prediction.steps,
-            exact=prediction.error,
             value=value,
             low=np.where(rounding, 0, value / reach),
             high=np.where(rounding, _ROUNDING_REACH * RESOLUTION, value * reach),

@@ -13,7 +13,7 @@ Scale = Literal["linear", "log", "symlog"]
 # Okabe and Ito's colours stay distinct for colour-blind readers.
 PALETTE = ("#0072B2", "#000000", "#009E73", "#D55E00", "#CC79A7", "#E69F00", "#56B4E9", "#999999")
 # A series names its colour by its place in the palette. These places have fixed uses.
-BLUE, BLACK, GREEN, ORANGE = range(4)
+BLUE, BLACK, GREEN, ORANGE, PINK = range(5)
 GREY = -1
 
 

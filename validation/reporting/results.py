@@ -6,8 +6,8 @@ import base64
 import html
 import logging
 import platform
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -35,11 +35,19 @@ Findings = dict[str, Any]
 # The names of the table and the picture, by the result's kind.
 _FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
 _USUAL_FILE_NAMES = ("numbers", "figure")
+_BOUND_LABELS = ("Corollary 4", "Theorem 3")
+"""The paper's bounds are known by their labels, which results of every release have."""
 
 
 def as_rows(records: Iterable[DataclassInstance]) -> list[Row]:
     """Turn a study's typed records into the plain rows that a result holds."""
     return [asdict(record) for record in records]
+
+
+def rows_of(columns: Mapping[str, np.ndarray]) -> list[Row]:
+    """Turn columns of equal length into the plain rows that a result holds."""
+    cells = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
 
 
 def current_versions() -> dict[str, str]:
@@ -68,7 +76,8 @@ def reserve(kind: str, folder: str | Path, *, overwrite: bool, image_format: str
 class Result:
     """Numbers, a figure and findings, with the settings that gave them.
 
-    Printing it shows the findings' tables and the notes. A notebook shows the figure too.
+    Printing it shows the notes, which lead with the answer, and the findings' tables.
+    A notebook shows the figure too.
 
     Args:
         kind: The study that gave it, such as "validate". It decides the names of the files.
@@ -109,6 +118,18 @@ class Result:
             for series in panel.series
             for x, y, band in np.broadcast(series.x, series.y, np.asarray(series.band))
         )
+
+    def without_bounds(self) -> Result:
+        """Leave the lines of Corollary 4 and Theorem 3 out of the figure.
+
+        Returns:
+            A result with the same table, findings and notes.
+        """
+        panels = []
+        for panel in self.panels:
+            kept = [line for line in panel.series if not line.label.startswith(_BOUND_LABELS)]
+            panels.append(replace(panel, series=kept))
+        return replace(self, panels=panels, rows=self.rows or self.table.rows())
 
     def figure(self, panel: int | None = None) -> Figure:
         """Draw the result.
@@ -190,14 +211,14 @@ class Result:
         ]
 
     def __repr__(self) -> str:
-        tables = [table.render() for table in self._small_tables()]
-        return "\n".join([self.title, "", *tables, *self.notes])
+        tables = [table.render().rstrip("\n") for table in self._small_tables()]
+        return "\n\n".join(filter(None, [self.title, "\n".join(self.notes), *tables]))
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        parts = [table._repr_html_() for table in self._small_tables()]
-        parts += [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        parts = [f"<p>{html.escape(note)}</p>" for note in self.notes]
+        parts += [table._repr_html_() for table in self._small_tables()]
         picture = base64.b64encode(self.image(dpi=90)).decode()
         display({"image/png": picture, "text/plain": self.title}, raw=True)
         display({"text/html": "".join(parts), "text/plain": repr(self)}, raw=True)

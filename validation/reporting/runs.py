@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
-from validation.reporting.figures import BLUE, Series, Style
+from validation.reporting.figures import BLUE, GREEN, ORANGE, Series, Style
 from validation.reporting.results import Settings
 from validation.reporting.statistics import Measured
 
 if TYPE_CHECKING:
     from network import Runs
-    from spectral import Problem
+    from spectral import Prediction, Problem
 
 ERROR_LABEL = "error / error at step 0"
 _LONGEST_NAME = 32
@@ -21,6 +21,16 @@ _LONGEST_NAME = 32
 def observed_series(label: str, x: ArrayLike, observed: Measured, colour: int = BLUE) -> Series:
     """Show a measurement with its 95% band over runs."""
     return Series(label, x, observed.value, Style.OBSERVED, colour, observed.margin())
+
+
+def bound_series(prediction: Prediction, x: ArrayLike) -> list[Series]:
+    """Show the first term of Corollary 4 or, where that does not apply, of Theorem 3."""
+    if prediction.paper_rate is None:
+        return [Series("Theorem 3, first term", x, prediction.theorem3.bound, Style.BOUND, GREEN)]
+    return [
+        Series("Corollary 4, sound rate", x, prediction.corollary4, Style.BOUND, GREEN),
+        Series("Corollary 4, as stated", x, prediction.corollary4_paper, Style.GUIDE, ORANGE),
+    ]
 
 
 def run_settings(runs: Runs) -> Settings:

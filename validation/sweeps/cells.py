@@ -35,6 +35,7 @@ class Cell:
     settings: CellSettings
     problem: Problem
     simulation: Simulation
+    forecast: bool | None
     key: str
 
 
@@ -90,8 +91,9 @@ def build_cell(
     # These two are called for their checks alone, so that a mistake shows before any cell runs.
     require_pairable(simulation.width, problem.initialisation)
     checkpoint_steps(problem.steps, simulation.checkpoints)
-    key = _hash([problem.settings(), asdict(simulation), data_fingerprint, RELEASE])
-    return Cell(settings, problem, simulation, key)
+    forecast = bool(settings["forecast"]) if "forecast" in settings else None
+    key = _hash([problem.settings(), asdict(simulation), forecast, data_fingerprint, RELEASE])
+    return Cell(settings, problem, simulation, forecast, key)
 
 
 def run_cell(cell: Cell, device: str, threads: int | None, progress: bool) -> Record:
@@ -100,7 +102,7 @@ def run_cell(cell: Cell, device: str, threads: int | None, progress: bool) -> Re
     problem = copy(cell.problem)  # What the work caches on it must not outlive the cell.
     try:
         with threadpool_limits(1):
-            result = validate(problem, simulation, progress=progress)
+            result = validate(problem, simulation, forecast=cell.forecast, progress=progress)
     except DivergenceError as error:
         return Record(Status.DIVERGED, reason=str(error))
     # A new record must be the same plain data as one that is read from its file.

@@ -31,10 +31,14 @@ def sweep_result(grid: Grid, outcomes: Outcomes) -> Result:
         curve = record.rows or [{}]  # A cell with no curve still has one row.
         rows += [label | row for row in curve]
         last = curve[-1]
-        summary.append(
-            label
-            | {"final_observed": last.get("observed"), "final_predicted": last.get("predicted")}
-        )
+        ends = {"final_observed": last.get("observed"), "final_predicted": last.get("predicted")}
+        if whole := record.findings.get("forecast"):
+            ends |= {
+                "final_forecast": last["forecast"],
+                "forecast_verdict": whole["verdict"],
+                "cause": whole["cause"],
+            }
+        summary.append(label | ends)
     panels = _panels(grid, swept, outcomes)
     notes = _reasons(swept, outcomes)
     if len(panels) > _MOST_PANELS:
@@ -69,6 +73,10 @@ def _panels(grid: Grid, swept: list[str], outcomes: Outcomes) -> list[Panel]:
             series.append(Series(f"{value}, predicted", steps, predicted, Style.BOUND, colour))
         elif is_first:
             series.append(Series("predicted", steps, predicted, Style.BOUND, GREY))
+        if "forecast" in table.columns:
+            forecast = table["forecast"]
+            reach = table["forecast_high"] - forecast
+            series.append(Series(f"{value}, forecast", steps, forecast, Style.GUIDE, colour, reach))
     if not lines:
         return [Panel("No cell finished", "step", ERROR_LABEL, [])]
     return [Panel(title, "step", ERROR_LABEL, series) for title, series in lines.items()]

@@ -51,7 +51,8 @@ def sweep(
     Returns:
         The table and figure. `findings["cells"]` has a row for each cell: its swept settings,
         `status`, `verdict`, `final_observed` and `final_predicted`. The status is "finished",
-        "diverged", or "failed" if the cell could not be computed.
+        "diverged", or "failed" if the cell could not be computed. A cell with a forecast has
+        `final_forecast`, `forecast_verdict` and `cause` too.
     """
     grid, out = read_study(study), Path(out)
     _require_own_folder(out)

@@ -23,9 +23,8 @@ CellSettings = dict[str, Value]
 
 _SIMULATION = [field.name for field in fields(Simulation) if field.name != "threads"]
 # A network trains on its own kernel, so a study cannot set another.
-_KEYS = [
-    key for key in (*PROBLEM_KEYS, *ARCHITECTURE_KEYS, *_SIMULATION, *DATA_KEYS) if key != "kernel"
-]
+_PROBLEM = [key for key in PROBLEM_KEYS if key != "kernel"]
+_KEYS = [*_PROBLEM, *ARCHITECTURE_KEYS, *_SIMULATION, *DATA_KEYS, "forecast"]
 
 
 def read_study(source: str | Path | Mapping[str, Values]) -> Grid:
@@ -75,6 +74,8 @@ def _require_consistent(grid: Grid) -> None:
             raise InputError(f'A list is an axis of the grid, so write {key} as text: "id,name".')
     if len(grid.get("checkpoints", [])) > 1:
         raise InputError("In a study, checkpoints is one count, since a list would be an axis.")
+    if grid.get("forecast", [True]) not in ([True], [False]):
+        raise InputError("forecast is true or false. Left out, cells get one where it is cheap.")
     if math.prod(map(len, grid.values())) > limits.SWEEP_CELLS:
         raise InputError(f"The grid has more than {limits.SWEEP_CELLS:,} cells.")
 
