@@ -63,7 +63,7 @@ def test_the_report_says_what_symmetric_initialisation_does():
     assert rate["low_95"] < rate["observed_rate"] < rate["high_95"] < rate["paper_eigenvalue"] / 3
     # No theory gives this step. The range was measured with this code, and guards against drift.
     assert 200 <= result.findings["finite_width_from_step"] <= 500
-    assert "do not describe this run" in repr(result)
+    assert "last layer's kernel and not the whole one" in repr(result)
     assert result.findings["bounds"]["corollary4_paper"]["status"] == "exceeded"
 
 
