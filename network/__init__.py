@@ -3,9 +3,11 @@
 from network.adversarial.pgd import attack
 from network.adversarial.robust_training import adversarial_steps, robust_loss
 from network.adversarial.two_layer import TwoLayer, approximate
-from network.models.base import Model, empirical_ntk
+from network.models.base import Model
 from network.models.fully_connected import Network
 from network.models.initialisation import initialise
+from network.modules.function import trained_layers
+from network.modules.tangent import empirical_ntk
 from network.probes.base import Probe
 from network.probes.degrees import DegreeProbe
 from network.probes.drift import DriftProbe
@@ -28,4 +30,5 @@ __all__ = [
     "initialise",
     "robust_loss",
     "train",
+    "trained_layers",
 ]

@@ -92,24 +92,3 @@ class Model(ABC):
             The hidden layers, from the input up.
         """
         raise InputError("This model has no hidden layers that a probe can look into.")
-
-
-def empirical_ntk(network: Model, points: Points) -> Array:
-    """Compute a finite network's own tangent kernel, layer by layer.
-
-    Layer l has H_l(x, x') = ⟨∂f(x)/∂θ_l, ∂f(x')/∂θ_l⟩, and the whole kernel is their sum.
-
-    Args:
-        network: One run, as `initialise` gives it or a probe receives it.
-        points: n points in rows. A `Network` puts them on the sphere first, as `gram_matrix` does.
-
-    Returns:
-        An array of shape (trained layers, n, n).
-
-    >>> from network import initialise
-    >>> from spectral import Architecture
-    >>> network = initialise(Architecture(depth=1), dim=2, width=100_000)
-    >>> empirical_ntk(network, [[1, 0], [-1, 0]]).round(2).tolist()
-    [[[0.5, 0.0], [0.0, 0.5]]]
-    """
-    return network.tangent_kernel(points)
