@@ -47,11 +47,15 @@ class FunctionTarget(Target):
         name: str,
         seed: int,
         axes: Sequence[int] | None = None,
+        circles: int | None = None,
     ) -> None:
-        """`function` is given all coordinates of the points, or only those in `axes`."""
+        """`function` is given all coordinates of the points, or only those in `axes`.
+
+        `circles` limits the work on a function that is slow to evaluate.
+        """
         self.function, self.dim, self.name, self.axes = function, dim, name, axes
         rng = np.random.default_rng(seed)
-        found = estimate_energies(self._checked, dim, list(axes or range(dim)), rng)
+        found = estimate_energies(self._checked, dim, list(axes or range(dim)), rng, circles)
         total = Samples(found.onwards.values[:, :2].sum(axis=1), found.onwards.bias[:2].sum())
         require_energy(float(total.mean))
         self._ends = [_first_unresolved(found, parity) for parity in PARITIES]

@@ -6,6 +6,7 @@ power spectrum. So each circle gives an estimate of every e_k, with no bias but 
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,9 @@ HIGHEST_DEGREE = 96
 _FEWEST_CIRCLES, _MOST_CIRCLES = 512, 16_384
 _BUDGET = 2**25
 """The coordinates to evaluate in all, where that gives enough circles."""
-_AT_ONCE = 2**20
+_AT_ONCE, _SLOW_AT_ONCE = 2**20, 2**15
+"""The coordinates to evaluate in one call: of any function, and of one that is slow."""
+_USUAL_GRID = 512
 _ROUNDING = 1e-15
 """The relative error of a function's value, at best."""
 _FEWEST_CARRIERS = 2
@@ -68,23 +71,55 @@ class CircleEstimates(NamedTuple):
 
 
 def estimate_energies(
-    function: Callable[[Array], Array], dim: int, axes: Sequence[int], rng: np.random.Generator
+    function: Callable[[Array], Array],
+    dim: int,
+    axes: Sequence[int],
+    rng: np.random.Generator,
+    circles: int | None = None,
 ) -> CircleEstimates:
-    """Estimate degrees 0 to HIGHEST_DEGREE of a function of the coordinates `axes`."""
-    # Frequencies up to about 12√d carry weight in the degrees that can be resolved.
-    size = 4 * max(128, 6 * math.isqrt(dim) + 24)
+    """Estimate degrees 0 to HIGHEST_DEGREE of a function of the coordinates `axes`.
+
+    A function that is slow to evaluate can be given a number of `circles`, with fewer points each.
+    """
+    size, budget = least_grid(dim), _SLOW_AT_ONCE
+    if circles is None:
+        size, budget = max(size, _USUAL_GRID), _AT_ONCE
+        circles = min(_MOST_CIRCLES, max(_FEWEST_CIRCLES, _BUDGET // (size * len(axes))))
+    at_once = max(1, budget // max(size * len(axes), dim))
+    fine, coarse = [], []
+    for start in progress_bar(range(0, circles, at_once), desc="Splitting the target", shown=True):
+        stop_if_cancelled()
+        planes = random_planes(min(at_once, circles - start), dim, axes, rng)
+        fine.append(power_spectra(function, planes, size))
+        coarse.append(power_spectra(function, planes, coarser_grid(size)))
+    return from_powers(np.concatenate(fine), np.concatenate(coarse), dim)
+
+
+def least_grid(dim: int) -> int:
+    """Count the points on a circle that serve all the degrees that can be resolved."""
+    # Frequencies up to about 12√d carry weight in those degrees.
+    return 4 * (6 * math.isqrt(dim) + 24)
+
+
+def coarser_grid(size: int) -> int:
+    """Count the points of the grid that checks this one, whose size is a multiple of 4."""
     # Every second point of the same grid would fold frequencies near `size` just as it does, and
     # so hide them. This count shares only a factor 2 with it, which keeps the parities apart.
-    coarse_size = size // 2 + 2
-    count = min(_MOST_CIRCLES, max(_FEWEST_CIRCLES, _BUDGET // (size * len(axes))))
-    at_once = max(1, _AT_ONCE // max(size * len(axes), dim))
-    fine, coarse = [], []
-    for start in progress_bar(range(0, count, at_once), desc="Splitting the target", shown=True):
-        stop_if_cancelled()
-        planes = _random_planes(min(at_once, count - start), dim, axes, rng)
-        fine.append(_power_spectra(function, planes, size))
-        coarse.append(_power_spectra(function, planes, coarse_size))
-    powers, halved = np.concatenate(fine), np.concatenate(coarse).mean(axis=0)
+    return size // 2 + 2
+
+
+def from_powers(
+    powers: Array, coarse: Array, dim: int, floor: float = _ROUNDING**2
+) -> CircleEstimates:
+    """Turn each circle's power by frequency into energies by degree.
+
+    Args:
+        powers: One row for each circle.
+        coarse: The same on the `coarser_grid`.
+        dim: The ambient dimension.
+        floor: The share of the whole power that rounding may put at each frequency.
+    """
+    halved, total = coarse.mean(axis=0), np.abs(powers).sum(axis=1).mean()
 
     def samples(weights: Array) -> Samples:
         values = powers @ weights
@@ -95,35 +130,51 @@ def estimate_energies(
         shrinkage = np.minimum(1, np.abs(means[2:]) / np.maximum(np.abs(means[:-2]), 1e-200))
         folding[2:] = np.maximum(folding[2:], folding[:-2] * shrinkage)
         rounding = _ROUNDING * np.abs(values).mean(axis=0)
-        rounding += _ROUNDING**2 * powers.sum(axis=1).mean() * np.abs(weights).sum(axis=0)
+        rounding += floor * total * np.abs(weights).sum(axis=0)
         return Samples(values, folding + rounding)
 
     return CircleEstimates(*map(samples, _degree_weights(powers.shape[1], dim)))
 
 
-def _random_planes(count: int, dim: int, axes: Sequence[int], rng: np.random.Generator) -> Array:
+def random_planes(count: int, dim: int, axes: Sequence[int], rng: np.random.Generator) -> Array:
     """Give some coordinates of random orthonormal pairs, in the shape (count, 2, axes)."""
     first, second = (sample_sphere(count, dim=dim, rng=rng) for _ in range(2))
     second = onto_sphere(second - np.sum(first * second, axis=1, keepdims=True) * first)
     return np.stack([first[:, axes], second[:, axes]], axis=1)
 
 
-def _power_spectra(function: Callable[[Array], Array], planes: Array, size: int) -> Array:
-    """Give the power at each frequency, from `size` even steps round each plane's circle."""
+def circle_points(planes: Array, size: int) -> Array:
+    """Take `size` even steps round each plane's circle, in the shape (planes, size, axes)."""
     angles = 2 * np.pi * np.arange(size) / size
-    points = np.stack([np.cos(angles), np.sin(angles)], axis=1) @ planes
-    values = function(points.reshape(-1, planes.shape[2])).reshape(-1, size)
-    powers = np.abs(np.fft.rfft(values, norm="forward")) ** 2
+    return np.asarray(np.stack([np.cos(angles), np.sin(angles)], axis=1) @ planes)
+
+
+def power_spectra(function: Callable[[Array], Array], planes: Array, size: int) -> Array:
+    """Give a function's power at each frequency, on each plane's circle."""
+    values = function(circle_points(planes, size).reshape(-1, planes.shape[2])).reshape(-1, size)
+    return _one_sided(np.abs(np.fft.rfft(values, norm="forward")) ** 2)
+
+
+def kernel_power_spectra(kernels: Array) -> Array:
+    """Give the mean power of a random function, from its covariance at each circle's points."""
+    steps = np.arange(kernels.shape[1])
+    by_lag = kernels[:, steps[:, None], (steps[:, None] + steps) % len(steps)].mean(axis=1)
+    return _one_sided(np.fft.rfft(by_lag, norm="forward").real)
+
+
+def _one_sided(powers: Array) -> Array:
+    """Add to each frequency the power of its negative."""
     powers[:, 1:-1] *= 2
-    return np.asarray(powers)
+    return powers
 
 
+@lru_cache(maxsize=8)
 def _degree_weights(count: int, dim: int) -> tuple[Array, Array]:
     """Give, at [n, k], the coefficient of P_k in cos nθ, and the sum of those from k onwards.
 
     The recurrence cancels, so it is exact.
     """
-    degrees = range(count + 1)
+    degrees = range(max(count, HIGHEST_DEGREE) + 1)
     # With t = cos θ: t·P_k = (1 - down_k)·P_(k+1) + down_k·P_(k-1).
     down = np.array([fmpq(k, 2 * k + dim - 2) if k else fmpq(0) for k in degrees])
     previous, current = (np.array([fmpq(int(k == n)) for k in degrees]) for n in (0, 1))
