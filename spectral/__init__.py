@@ -2,6 +2,7 @@
 
 from spectral.data.dataset import Dataset
 from spectral.data.files import load_data
+from spectral.domains.listed.spectrum import ListedSpectrum
 from spectral.dynamics.schedule import Checkpoints, ScheduleLike
 from spectral.eigen.gram import GramSpectrum, gram_matrix, gram_spectrum
 from spectral.eigen.grids import spectrum_grid
@@ -48,6 +49,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "KernelLike",
+    "ListedSpectrum",
     "Prediction",
     "Problem",
     "RobustInterpolant",

@@ -12,6 +12,7 @@ from spectral.runtime import quotas
 
 DIM = 100_000
 DEGREE = 20_000
+LISTED_EIGENVALUES = 10**7
 DEPTH = 1_000
 DIGITS = 1_000
 FORMULA_LENGTH = 100_000

@@ -10,10 +10,14 @@ from spectral import limits
 from spectral.data.dataset import Dataset
 from spectral.domains.base import Domain
 from spectral.domains.data.domain import DataDomain
+from spectral.domains.listed.domain import ListedDomain
+from spectral.domains.listed.spectrum import ListedSpectrum
+from spectral.domains.listed.stand_ins import ListedKernel, ListedTarget
 from spectral.domains.sphere.domain import SphereDomain
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import Optimiser, Sgd
 from spectral.dynamics.schedule import Schedule, ScheduleLike
+from spectral.eigen.spectra import Spectrum
 from spectral.errors import InputError, require_type
 from spectral.formulas.conversion import describe
 from spectral.kernels.architecture import Architecture
@@ -37,9 +41,9 @@ class Problem:
     its target.
 
     Args:
-        target: A formula in x1, x2, ..., anything else that `as_target` reads, or a labelled
-            `Dataset`.
-        dim: The ambient dimension. By default the target's own, or 5.
+        target: A formula in x1, x2, ..., anything else that `as_target` reads, a labelled
+            `Dataset`, or a `ListedSpectrum` with energies, which is then the kernel too.
+        dim: The ambient dimension. By default the target's own or the spectrum's, or 5.
         architecture: The network.
         init: "symmetric", "mirrored" or "gaussian". By default "symmetric", or "mirrored" for a
             residual network, to which "symmetric" does not apply.
@@ -49,7 +53,8 @@ class Problem:
             a function of an array of steps.
         noise: The standard deviation of the label noise. By default 0.1, or 0 on data.
         batch_size: The samples in one step. None is the full batch.
-        kernel: A kernel that replaces the network's in predictions.
+        kernel: A kernel that replaces the network's in predictions. A `Spectrum` stands for its
+            whole kernel, and a `ListedSpectrum` for just what it says.
 
     >>> problem = Problem("x1*x2", dim=10)
     >>> problem.target.energies, problem.noise
@@ -70,7 +75,7 @@ class Problem:
 
     def __init__(
         self,
-        target: TargetLike | Dataset,
+        target: TargetLike | Dataset | ListedSpectrum,
         dim: int | None = None,
         architecture: Architecture = _PAPERS_NETWORK,
         init: str | None = None,
@@ -79,17 +84,23 @@ class Problem:
         schedule: ScheduleLike = "constant",
         noise: float | None = None,
         batch_size: int | None = 1,
-        kernel: KernelLike | None = None,
+        kernel: KernelLike | Spectrum | ListedSpectrum | None = None,
         _origin: _Origin | None = None,
     ) -> None:
         require_type("architecture", architecture, Architecture)
-        usual_dim = DEFAULT_DIM if dim is None else dim
+        if isinstance(target, ListedSpectrum):
+            kernel = target if kernel is None else kernel
+            target = ListedTarget(target, target.dim or DEFAULT_DIM)
+        kernel, spectrum_dim = _read_kernel(kernel)
+        usual_dim = (spectrum_dim or DEFAULT_DIM) if dim is None else dim
         if _origin is not None:
             target, dim, noise = _origin.as_given(target, dim, noise)
             init = None if isinstance(init, _UsualInit) and init == _origin.init else init
         named = read_initialisation(init, architecture).name
         init = _UsualInit(named) if init is None else named
         built = _read_target(target, dim, usual_dim)
+        if spectrum_dim not in (None, built.dim):
+            raise InputError(f"The spectrum is for dim {spectrum_dim}, not {built.dim}.")
         source = _origin.source if _origin and built is _origin.target else target
         if batch_size is not None:
             batch_size = limits.require_integer("batch_size", batch_size, 1, limits.BATCH_SIZE)
@@ -103,7 +114,7 @@ class Problem:
             lr=limits.require_positive("lr", lr),
             schedule=schedule,
             batch_size=batch_size,
-            kernel=None if kernel is None else as_kernel(kernel),
+            kernel=kernel,
         )
         usual_noise = _UsualNoise(self.domain.usual_noise)
         if noise is None:
@@ -117,7 +128,13 @@ class Problem:
     def domain(self) -> Domain:
         """Where the samples come from."""
         if isinstance(self.target, Dataset):
+            if isinstance(self.kernel, ListedKernel):
+                raise InputError("On data, the kernel's values are needed, and not its spectrum.")
             return DataDomain(self.target)
+        if isinstance(self.kernel, ListedKernel):
+            return ListedDomain(self.target, self.kernel.listed)
+        if isinstance(self.target, ListedTarget):
+            raise InputError("A list with energies is its own kernel, so give no other.")
         return SphereDomain(self.target)
 
     @property
@@ -153,7 +170,13 @@ class Problem:
     @cached_property
     def start_kernel(self) -> Kernel | None:
         """The covariance of the initial output, where that is not 0."""
-        return None if self.initialisation.starts_at_zero else nngp(self.architecture)
+        if self.initialisation.starts_at_zero:
+            return None
+        if not isinstance(self.kernel, ListedKernel):
+            return nngp(self.architecture)
+        if self.kernel.listed.start is None:
+            raise InputError("A random start needs its own spectrum, which the list lacks.")
+        return ListedKernel(self.kernel.listed.start)
 
     @cached_property
     def dynamics(self) -> Dynamics:
@@ -187,6 +210,8 @@ class Problem:
         }
         if self.kernel is not None:
             settings["kernel"] = self.kernel.name
+        if isinstance(self.kernel, ListedKernel) and self.kernel.listed.dim is None:
+            del settings["dim"]
         return settings
 
 
@@ -223,6 +248,19 @@ class _Origin(NamedTuple):
         if isinstance(noise, _UsualNoise) and noise == self.noise:
             noise = None
         return target, dim, noise
+
+
+def _read_kernel(
+    source: KernelLike | Spectrum | ListedSpectrum | None,
+) -> tuple[Kernel | None, int | None]:
+    """Give the kernel, and the dim that it is tied to if it came as a spectrum."""
+    if isinstance(source, Spectrum):
+        return source.kernel, source.dim
+    if isinstance(source, ListedSpectrum):
+        source = ListedKernel(source)
+    if isinstance(source, ListedKernel):
+        return source, source.listed.dim
+    return None if source is None else as_kernel(source), None
 
 
 def _read_target(source: TargetLike | Dataset, dim: int | None, usual_dim: int) -> Target | Dataset:

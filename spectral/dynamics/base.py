@@ -21,6 +21,9 @@ class Dynamics(ABC):
     Every error here is a mean square, without label noise, and is not normalised.
     """
 
+    unremarkable_error = 0.02
+    """A bare number needs no warning if approximations move it by less than this share."""
+
     @property
     @abstractmethod
     def modes(self) -> Modes:
@@ -55,8 +58,12 @@ class Dynamics(ABC):
         """Give the curve well enough to guide a search, whose result `curve` then confirms."""
         return self.curve(schedule, steps)
 
+    def horizon(self, schedule: Schedule, step: int) -> float:
+        """Give the time that gradient flow would need to learn as much as these steps."""
+        return float(schedule.elapsed([step])[0])
+
     def modes_for(self, horizon: float) -> Modes:
-        """Give every mode that matters until the step sizes add up to `horizon`."""
+        """Give every mode that matters until that time."""
         return self.modes
 
     def never_learned(self) -> float:

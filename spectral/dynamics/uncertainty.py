@@ -16,7 +16,6 @@ from spectral.runtime.progress import progress_bar
 _LARGEST_SHARE_FROM_CUT = 0.1
 _NO_ERROR = 1e-5
 """A curve that has fallen this far is shown without digits, and not refused."""
-_USUAL_ACCURACY = 0.02
 
 
 class Uncertain(NamedTuple):
@@ -26,6 +25,7 @@ class Uncertain(NamedTuple):
     sampling_error: Array
     cut_error: Array
     """How far an approximation, such as a guess at a target's high degrees, can move them."""
+    unremarkable: float = Dynamics.unremarkable_error
 
     @property
     def stderr(self) -> Array:
@@ -36,18 +36,19 @@ class Uncertain(NamedTuple):
         """Refuse values of which the unknown degrees leave no digit."""
         if np.any(self.cut_error > _LARGEST_SHARE_FROM_CUT * np.abs(self.value) + _NO_ERROR):
             raise InputError(
-                "The answer depends on degrees of the target that are too high to estimate. Use "
-                "fewer steps or samples, or a polynomial or a formula in one linear form, whose "
-                "energies are exact."
+                "The answer depends on degrees of the target that are too high to estimate, or on "
+                "eigenvalues beyond the end of a list. Use fewer steps or samples, a longer list, "
+                "or a polynomial or a formula in one linear form, whose energies are exact."
             )
 
     def warn_if_estimated(self, what: str) -> None:
         """Say how precise a bare number is, since it cannot show that itself."""
         self.require_resolved()
         share = float(np.max(self.stderr / np.fmax(np.abs(self.value), 1e-300)))
-        if self.sampling_error.any() or share > _USUAL_ACCURACY:
+        if self.sampling_error.any() or share > self.unremarkable:
             warnings.warn(
-                f"The prediction is an estimate: {what} has a standard error of {share:.1%}.",
+                f"The prediction is an estimate: {what} has a standard error of "
+                f"{100 * share:.2g}%.",
                 AccuracyWarning,
                 stacklevel=3,
             )
@@ -73,4 +74,5 @@ def uncertain(dynamics: Dynamics, compute: Callable[[Dynamics], ArrayLike]) -> U
         return np.array([distance(other) for other in bar])
 
     sampling_error = np.sqrt(np.mean(distances(dynamics.redrawn()) ** 2, axis=0))
-    return Uncertain(value, sampling_error, distances(dynamics.extremes()).max(axis=0))
+    cut_error = distances(dynamics.extremes()).max(axis=0)
+    return Uncertain(value, sampling_error, cut_error, dynamics.unremarkable_error)

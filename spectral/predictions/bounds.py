@@ -58,7 +58,9 @@ def paper_rate(problem: Problem) -> float | None:
     target = problem.domain.harmonic_target
     if target is None or target.degree is None:
         return None
-    return problem.whole_dynamics.eigenvalue(target.degree)
+    rate = problem.whole_dynamics.eigenvalue(target.degree)
+    # A list of eigenvalues may end before that degree.
+    return None if math.isnan(rate) else rate
 
 
 def is_papers_network(problem: Problem) -> bool:

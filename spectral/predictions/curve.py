@@ -142,15 +142,17 @@ class Prediction(Tabular):
         Returns:
             One paragraph.
         """
-        if self.paper_rate is None:
-            rates = "Corollary 4 needs a polynomial target on the sphere."
-        elif math.isclose(self.paper_rate, self.sound_rate or 0):
-            rates = f"Corollary 4's rate is {self.paper_rate:.4g}."
+        if self.paper_rate is None or self.sound_rate is None:
+            rates = "Corollary 4 needs a polynomial target, and the eigenvalue at its degree."
         else:
-            rates = (
-                f"Corollary 4's rate is {self.paper_rate:.4g} as stated, but the target's slowest "
-                f"degree really has {self.sound_rate:.4g} (the sound rate)."
-            )
+            errors = self._rate_errors
+            sound, stated = map(known_digits, (self.sound_rate, self.paper_rate), errors)
+            rates = f"Corollary 4's rate is {stated:.4g}."
+            if not math.isclose(self.paper_rate, self.sound_rate):
+                rates = (
+                    f"Corollary 4's rate is {stated:.4g} as stated, but the target's slowest "
+                    f"degree really has {sound:.4g} (the sound rate)."
+                )
         if self.paper_rate is not None and not self.problem.initialisation.starts_at_zero:
             rates += " It assumes an initial output of 0."
         return " ".join(["Bounds of Xu and Zhu:", rates, *outcomes, self._full_bound_remark()])
@@ -190,6 +192,7 @@ class Prediction(Tabular):
             One row for each step, with the remarks as notes.
         """
         bound, residual, floor = self._bound_errors
+        sound, as_stated = self._corollary_errors
         columns: dict[str, Iterable[object]] = {
             "step": self.steps,
             "predicted": _shown(self.error, self.error_stderr),
@@ -197,8 +200,8 @@ class Prediction(Tabular):
         if self.error_stderr.any():
             columns["predicted_stderr"] = map(brief_error, self.error_stderr)
         columns |= {
-            "corollary4": self.corollary4,
-            "corollary4_paper": self.corollary4_paper,
+            "corollary4": _shown(self.corollary4, sound),
+            "corollary4_paper": _shown(self.corollary4_paper, as_stated),
             "theorem3": _shown(self.theorem3.bound, bound),
             "best_r": self.theorem3.best_r,
             "residual": _shown(self.theorem3.residual, residual),
@@ -227,6 +230,17 @@ class Prediction(Tabular):
         return (
             f"At infinite width, the error after {self.steps[-1]:,} steps is {size} of its start."
         )
+
+    @property
+    def _rate_errors(self) -> Array:
+        """The standard errors of `sound_rate` and `paper_rate`."""
+        return uncertain(self.problem.dynamics, lambda own: _rates(self.problem, own)[:2]).stderr
+
+    @property
+    def _corollary_errors(self) -> Array:
+        """The standard errors of `corollary4` and `corollary4_paper`."""
+        problem = self.problem
+        return uncertain(problem.dynamics, lambda own: _corollary4(problem, own, self.steps)).stderr
 
     @cached_property
     def _bound_errors(self) -> tuple[Array, Array, float]:
@@ -301,14 +315,7 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     curve = uncertain(problem.dynamics, lambda own: _normalised_curve(problem, own, steps))
     curve.require_resolved()
     modes, rate = _modes(problem, problem.dynamics), paper_rate(problem)
-    sound_rate = None
-    sound = as_stated = np.full(len(steps), np.nan)
-    if rate is not None:
-        present = _eigenvalues_of_target(problem, modes)
-        sound_rate = min(present)
-        # A step that overshoots can leave the largest eigenvalue's mode the slowest.
-        sound = np.abs(schedule.contraction([sound_rate, max(present)], steps)).max(axis=1)
-        as_stated = schedule.contraction(rate, steps)[:, 0]
+    sound, as_stated = _corollary4(problem, problem.dynamics, steps)
     return Prediction(
         problem=problem,
         modes=modes,
@@ -318,7 +325,7 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
         corollary4=sound,
         corollary4_paper=as_stated,
         theorem3=theorem3(modes, schedule, steps),
-        sound_rate=sound_rate,
+        sound_rate=None if rate is None else _rates(problem, problem.dynamics)[0],
         paper_rate=rate,
         c2=c2_constant(problem),
         stable_lr=stable_lr(problem),
@@ -326,11 +333,26 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     )
 
 
-def _eigenvalues_of_target(problem: Problem, modes: Modes) -> list[float]:
-    """Give the eigenvalues of a polynomial's degrees, or at least the largest and the smallest."""
+def _rates(problem: Problem, dynamics: Dynamics) -> tuple[float, float, float]:
+    """Give a polynomial's slowest eigenvalue, the paper's rate, and its fastest eigenvalue."""
+    rate = paper_rate(problem)
+    if rate is None:
+        return math.nan, math.nan, math.nan
     target = problem.domain.require_degrees()
-    listed = modes.eigenvalues[list(target.energies)].tolist()
-    return [*listed, *map(problem.dynamics.eigenvalue, target.faint_degrees)]
+    if target.degree is not None and not problem.has_silent_layers:
+        rate = dynamics.eigenvalue(target.degree)
+    present = _modes(problem, dynamics).eigenvalues[list(target.energies)].tolist()
+    present += map(dynamics.eigenvalue, target.faint_degrees)
+    return min(present), rate, max(present)
+
+
+def _corollary4(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
+    """Give Corollary 4's first term in two rows: with the sound rate, and with the paper's."""
+    if paper_rate(problem) is None:
+        return np.full((2, len(steps)), np.nan)
+    slowest, as_stated, fastest = problem.step_sizes.contraction(_rates(problem, dynamics), steps).T
+    # A step that overshoots can leave the largest eigenvalue's mode the slowest.
+    return np.array([np.maximum(np.abs(slowest), np.abs(fastest)), as_stated])
 
 
 def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
@@ -344,7 +366,7 @@ def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Arr
 
 
 def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
-    return dynamics.modes_for(float(problem.step_sizes.elapsed([problem.steps])[0]))
+    return dynamics.modes_for(dynamics.horizon(problem.step_sizes, problem.steps))
 
 
 def constant_step_floor(problem: Problem, dynamics: Dynamics) -> float | None:

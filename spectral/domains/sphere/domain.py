@@ -9,6 +9,7 @@ from spectral.domains.base import Domain
 from spectral.domains.sphere.dynamics import SphereDynamics
 from spectral.domains.sphere.modes import Spectra, SphereModes
 from spectral.dynamics.base import Dynamics
+from spectral.dynamics.eigenspaces import EigenspaceDynamics
 from spectral.dynamics.optimiser import Optimiser
 from spectral.dynamics.regression import population_error
 from spectral.kernels.base import Kernel
@@ -35,7 +36,7 @@ class SphereDomain(Domain):
         )
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        assert isinstance(dynamics, SphereDynamics), "These are the dynamics that this domain gave."
+        assert isinstance(dynamics, EigenspaceDynamics), "This domain gave these dynamics."
         return population_error(dynamics.regression_modes, size, ridge, noise)
 
     @property
