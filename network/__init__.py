@@ -7,6 +7,7 @@ from network.models.base import Model
 from network.models.fully_connected import Network
 from network.models.initialisation import initialise
 from network.modules.function import trained_layers
+from network.modules.spectrum import ModelSpectrum, model_spectrum, model_target
 from network.modules.tangent import empirical_ntk
 from network.probes.base import Probe
 from network.probes.degrees import DegreeProbe
@@ -18,6 +19,7 @@ __all__ = [
     "DegreeProbe",
     "DriftProbe",
     "Model",
+    "ModelSpectrum",
     "Network",
     "Probe",
     "Runs",
@@ -28,6 +30,8 @@ __all__ = [
     "attack",
     "empirical_ntk",
     "initialise",
+    "model_spectrum",
+    "model_target",
     "robust_loss",
     "train",
     "trained_layers",

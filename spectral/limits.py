@@ -29,6 +29,8 @@ RUNS = 100_000
 POINTS = 10**6
 CHECKPOINTS = 10_000
 SWEEP_CELLS = 100_000
+MODEL_DEGREE = 64
+CIRCLES = 10**6
 SEED = 2**63
 
 _ceiling: ContextVar[float] = ContextVar("ceiling", default=math.inf)

@@ -60,7 +60,9 @@ def require_fixed_function(function: ModuleFunction, points: Tensor) -> None:
             "no tangent kernel. Call module.eval() first, or normalise each point by itself. "
             "Sequence layers need batch_first=True."
         )
-    _require_weights_by_name(function, outputs)
+    # The stand-ins need no gradient, so this one comes from a weight that went round them.
+    if outputs.requires_grad:
+        _refuse_hidden_weights(function, outputs)
 
 
 def _require_fixed_layer(label: str, layer: nn.Module) -> None:
@@ -99,15 +101,18 @@ def _first_call(function: ModuleFunction, points: Tensor) -> Tensor:
         ) from error
 
 
-def _require_weights_by_name(function: ModuleFunction, outputs: Tensor) -> None:
-    """Refuse a module that goes round the stand-ins, and so would hide part of its gradient."""
-    if not outputs.requires_grad:
-        return
-    own = [function.module.get_parameter(name) for name in function.weights]
-    reached = torch.autograd.grad(outputs.sum(), own, allow_unused=True) if own else ()
-    for name, gradient in zip(function.weights, reached, strict=True):
-        if gradient is not None:
+def _refuse_hidden_weights(function: ModuleFunction, outputs: Tensor) -> None:
+    """Look through the outputs' graph for a parameter, whose gradient would be missed."""
+    names = {id(weight): f" {name!r}" for name, weight in function.module.named_parameters()}
+    waiting, seen = [outputs.grad_fn], set()
+    while waiting:
+        if (node := waiting.pop()) is None or node in seen:
+            continue
+        seen.add(node)
+        waiting += [earlier for earlier, _ in node.next_functions]
+        if isinstance(weight := getattr(node, "variable", None), nn.Parameter):
             raise InputError(
-                f"The module reads its parameter {name!r} through a plain list or a closure. "
-                "Read it as an attribute, or keep it in an nn.ParameterList."
+                f"The module reads a parameter{names.get(id(weight), '')} through a plain list or "
+                "a closure. Read it as an attribute, or keep it in an nn.ModuleList or an "
+                "nn.ParameterList."
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import TypeAlias
 
 import numpy as np
@@ -10,11 +11,15 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from network.models.base import Points
+from network.steps.devices import summary
 from spectral import InputError, limits
+from spectral.arrays import Array
 from spectral.errors import require_type
 
 Weights: TypeAlias = Mapping[str, Tensor]
 """Tensors by the names that `named_parameters` gives them."""
+
+_POINTS_AT_ONCE = 512
 
 
 def trained_layers(module: nn.Module) -> list[str]:
@@ -84,6 +89,12 @@ class ModuleFunction:
             outputs = functional_call(self.module, tensors, (points.clone(),))
         return one_value_each(outputs, len(points), self.output)
 
+    @torch.no_grad()
+    def on_array(self, points: Points) -> Array:
+        """Give the outputs at any number of points, as float64."""
+        lots = self.as_inputs(points).split(_POINTS_AT_ONCE)
+        return torch.cat([self(lot) for lot in lots]).double().cpu().numpy()
+
     def as_inputs(self, points: Points) -> Tensor:
         """Convert points to the module's precision and device. Tokens stay whole numbers."""
         if not isinstance(points, Tensor):
@@ -98,6 +109,18 @@ class ModuleFunction:
         embeds = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in self.module.modules())
         are_tokens = embeds and not points.is_floating_point()
         return points.detach().to(self.device, points.dtype if are_tokens else self.dtype)
+
+
+def private_copy(module: nn.Module) -> nn.Module:
+    """Copy a module, so that nothing that is done to either reaches the other."""
+    _require_plain(module)
+    # Torch refuses to copy a derived tensor, such as the weight that `weight_norm` stores.
+    stored = (value for layer in module.modules() for value in vars(layer).values())
+    derived = [value for value in stored if isinstance(value, Tensor) and not value.is_leaf]
+    try:
+        return deepcopy(module, {id(value): value.detach().clone() for value in derived})
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"The module cannot be copied, because of {summary(error)}") from error
 
 
 def one_value_each(outputs: object, count: int, output: int | None = None) -> Tensor:

@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from spectral import as_target, multiplicity
+
 DIM = 6
 
 
@@ -60,6 +62,23 @@ class PapersNetwork(nn.Module):
         for layer in self.layers:
             points = torch.relu(layer(points)) / math.sqrt(layer.out_features)
         return points @ self.readout
+
+
+def planted(dim, max_degree):
+    """Give a module whose kernel is no function of the cosine, its exact eigenvalues and trace.
+
+    Only the readout is trained, so H(x, x') = Σ_j g_j(x) g_j(x'), and every unit g_j adds its own
+    energy to the trace of each degree.
+    """
+    thresholds, copies = (0, 0.25, 0.5), 16
+    units = nn.Linear(dim, 3 * copies).requires_grad_(False)
+    units.weight.copy_(F.normalize(torch.randn(3 * copies, dim)))
+    units.bias.copy_(-torch.tensor(thresholds).repeat(copies))
+    kinds = [as_target(f"relu(x1 - {threshold})", dim=dim) for threshold in thresholds]
+    traces = copies * sum(kind.split(max(max_degree, 24)).values for kind in kinds)
+    exact = [traces[k] / multiplicity(k, dim=dim) for k in range(max_degree + 1)]
+    module = nn.Sequential(units, nn.ReLU(), nn.Linear(3 * copies, 1, bias=False))
+    return module, exact, copies * sum(kind.energy for kind in kinds)
 
 
 def _frozen():
