@@ -98,7 +98,8 @@ class _Run:
         return choose_step(job)
 
     def model_bytes(self, step: type[Step]) -> int:
-        floats = step.weight_arrays * self.model.weights + self.model.activations
+        arrays = step.weight_arrays + (1 if self.problem.optimiser.momentum else 0)
+        floats = arrays * self.model.weights + self.model.activations
         return np.dtype(self.dtype).itemsize * floats
 
 

@@ -81,9 +81,10 @@ class StandIn(Probe):
         return relabel
 
     def bytes(self, problem: Problem, simulation: Simulation) -> float:
-        """Allow for all blocks in float64, and for a copy of their starting weights."""
+        """Allow for all blocks in float64, their velocity, and their starting weights."""
         block = outline(problem, simulation)
-        return 8 * self.blocks * (2 * block.weights + block.activations)
+        arrays = 3 if problem.optimiser.momentum else 2
+        return 8 * self.blocks * (arrays * block.weights + block.activations)
 
     def attach(
         self, network: Model, problem: Problem, simulation: Simulation, rng: np.random.Generator

@@ -134,6 +134,17 @@ class Network(Model):
             return self.readout[:, :, None]
         return self.weights[:, self.rows(layer), : self.width]
 
+    def branch_factor(self, layer: int) -> float | None:
+        """Say whether a layer is added to the one before it.
+
+        Args:
+            layer: Its number, from 1.
+
+        Returns:
+            The architecture's `residual` for a hidden layer after the first, and otherwise None.
+        """
+        return self.architecture.residual if 1 < layer <= self.architecture.depth else None
+
     def signs(self) -> Tensor:
         """Give each copy's coefficient in its run's output: ±1/√copies, in turn.
 
@@ -177,7 +188,7 @@ class Network(Model):
 
         Returns:
             An iterator over the trained layers from the top: each one's number, its input o and
-            its gradient g = seed·∂f/∂h.
+            its gradient g = seed·∂f/∂h. A residual layer's input includes the factor α.
         """
         slope = self.activation.slope
         gradient = self.signs() * seed.repeat_interleave(self.copies, dim=0)[:, :, None]
@@ -187,7 +198,9 @@ class Network(Model):
             if layer > 1:
                 _, before = passes[layer - 2]
                 below = multiply(gradient, self.matrix(layer)[:, :-1].mT)
-                below *= slope(before).mul_(self.hidden_scale)
+                below *= slope(before).mul_(self.hidden_scale * (self.branch_factor(layer) or 1))
+                if self.branch_factor(layer):
+                    below += gradient
             if layer in self.architecture.trained_layers:
                 yield layer, inputs, gradient
             gradient = below
@@ -198,9 +211,14 @@ class Network(Model):
         architecture, activate = self.architecture, self.activation.function
         rows = torch.as_tensor(points).to(self.weights).expand(self.runs, -1, -1)
         scaled = architecture.weight_std * rows.repeat_interleave(self.copies, dim=0)
+        before = scaled
         for layer, matrix in enumerate(matrices, start=1):
             inputs = pad(scaled, (0, 1), value=architecture.bias_std)
-            before = multiply(inputs, matrix)
+            if factor := self.branch_factor(layer):
+                inputs = factor * inputs
+                before = before + multiply(inputs, matrix)
+            else:
+                before = multiply(inputs, matrix)
             yield inputs, before
             if layer <= architecture.depth:
                 scaled = activate(before) * self.hidden_scale

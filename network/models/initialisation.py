@@ -71,8 +71,6 @@ def draw_network(
     batch: int,
 ) -> Network:
     """Draw one run from each generator, laid out in memory for steps on `batch` samples."""
-    if architecture.residual is not None:
-        raise InputError("A residual network has kernels and predictions, but cannot be trained.")
     require_pairable(width, initialisation)
     copies, rows, columns = weights_shape(architecture, dim, width, initialisation, batch)
     shape = (len(generators) * copies, rows, columns)

@@ -12,7 +12,7 @@ from spectral.runtime.cancellation import stop_if_cancelled
 class AutogradStep(Step[Model]):
     """Takes the gradient from torch, and leaves the update to the optimiser."""
 
-    # Beside the weights there are the gradient, the update and the optimiser's memory.
+    # Beside the weights there are the gradient, and two arrays that an update passes through.
     weight_arrays = 4
 
     def __init__(self, model: Model, optimiser: Optimiser) -> None:

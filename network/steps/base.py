@@ -29,7 +29,8 @@ class Step(ABC, Generic[ModelT]):
             something else, so it does not count.
         optimisers: The same for optimisers.
         devices: The kinds of device that it runs on.
-        weight_arrays: How many arrays as large as the weights exist while it works.
+        weight_arrays: How many arrays as large as the weights exist while it works, beside
+            any velocity.
     """
 
     models: ClassVar[tuple[type[Model], ...] | None] = None

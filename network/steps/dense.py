@@ -5,35 +5,47 @@ from torch import Tensor
 
 from network.models.fully_connected import Network
 from network.steps.base import Step
+from network.steps.velocity import at_rest
 from spectral.arrays import Array
-from spectral.dynamics.optimiser import Sgd
+from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
 from spectral.runtime.cancellation import stop_if_cancelled
 
 
 class DenseStep(Step[Network]):
-    """Adds each layer's update straight to its weights, so no gradient matrix exists."""
+    """Adds each update straight to a layer's weights or velocity, so no gradient matrix exists."""
 
     models = (Network,)
-    optimisers = (Sgd,)
+    optimisers = (Sgd, Momentum)
+
+    def __init__(self, model: Network, optimiser: Optimiser) -> None:
+        super().__init__(model, optimiser)
+        self._velocity = at_rest(model) if optimiser.momentum else None
 
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
-        network, batch = self.model, labels.shape[2]
+        network, velocity, batch = self.model, self._velocity, labels.shape[2]
         batches = torch.as_tensor(points).to(network.weights)
         targets = torch.as_tensor(labels).to(network.weights)
         for step, rate in enumerate(rates.tolist()):
             passes = list(network.layers(batches[:, step]))
             _, outputs = passes[-1]
-            pulls = (targets[:, step] - network.combine(outputs)) * (rate / batch)
+            pulls = (targets[:, step] - network.combine(outputs)) * (
+                (1 if velocity else rate) / batch
+            )
             for layer, inputs, gradients in network.backward(passes, pulls):
                 stop_if_cancelled()
-                _add_products(network.matrix(layer), inputs, gradients)
+                if velocity is None:
+                    _add_products(network.matrix(layer), inputs, gradients)
+                else:
+                    own = velocity.matrix(layer)
+                    _add_products(own, inputs, gradients, keep=self.optimiser.momentum)
+                    network.matrix(layer).add_(own, alpha=rate)
 
 
-def _add_products(matrices: Tensor, inputs: Tensor, gradients: Tensor) -> None:
-    """Add inputsᵀ·gradients to each copy's matrix."""
+def _add_products(matrices: Tensor, inputs: Tensor, gradients: Tensor, keep: float = 1) -> None:
+    """Add inputsᵀ·gradients to `keep` times each copy's matrix."""
     if matrices.is_cuda:
-        matrices.baddbmm_(inputs.mT, gradients)
+        matrices.baddbmm_(inputs.mT, gradients, beta=keep)
         return
     # On the CPU, a stacked product would first copy a padded matrix.
     for matrix, own, gradient in zip(matrices, inputs, gradients, strict=True):
-        matrix.addmm_(own.T, gradient)
+        matrix.addmm_(own.T, gradient, beta=keep)

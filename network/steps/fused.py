@@ -11,9 +11,10 @@ from network.models.layout import aligned_zeros, padded_width
 from network.steps import sparse_panels, sparse_rows
 from network.steps.base import Step
 from network.steps.sparse_rows import Choices
+from network.steps.velocity import Gains, at_rest, eager_gains, lazy_gains, plain_gains
 from spectral import Architecture
 from spectral.arrays import Array
-from spectral.dynamics.optimiser import Sgd
+from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
 from spectral.runtime.cancellation import stop_if_cancelled
 
 _KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
@@ -29,8 +30,13 @@ class FusedStep(Step[Network]):
     """Advances one run after another, each in one compiled loop over the steps."""
 
     models = (Network,)
-    optimisers = (Sgd,)
+    optimisers = (Sgd, Momentum)
     devices = ("cpu",)
+
+    def __init__(self, model: Network, optimiser: Optimiser) -> None:
+        super().__init__(model, optimiser)
+        # Without momentum the velocity is never touched, so any arrays of its type will do.
+        self._velocity = at_rest(model) if optimiser.momentum else model
 
     @classmethod
     def suits(cls, architecture: Architecture, batch: int) -> bool:
@@ -45,10 +51,13 @@ class FusedStep(Step[Network]):
         if network.weights.shape[2] < padded_width(network.width, batch):
             raise ValueError(f"These weights are not laid out for batches of {batch}.")
         shape, scratch = _shape_of(network), _scratch_for(network, batch)
+        gains = plain_gains(rates)
+        if momentum := self.optimiser.momentum:
+            gains = (lazy_gains if batch == 1 else eager_gains)(rates, momentum)
         for index in range(network.runs):
-            run = network.run(index)
-            samples = _plain(points[index]), _plain(labels[index]), _plain(rates)
-            _steps(run.weights.numpy(), run.readout.numpy(), *samples, shape, scratch)
+            run, velocity = network.run(index), self._velocity.run(index)
+            state = _State(*_arrays(run), *_arrays(velocity))
+            _steps(state, _plain(points[index]), _plain(labels[index]), gains, shape, scratch)
 
 
 def evaluate(network: Network, points: Array) -> Array:
@@ -56,9 +65,10 @@ def evaluate(network: Network, points: Array) -> Array:
     shape, scratch = _shape_of(network), _scratch_for(network, _CHUNK)
     padded = _plain(np.pad(points, ((0, -len(points) % _CHUNK), (0, 0))))
     outputs = np.empty((len(padded) // _CHUNK, _CHUNK))
+    state = _State(*_arrays(network), *_arrays(network))
     for chunk, out in zip(np.split(padded, len(outputs)), outputs, strict=True):
         stop_if_cancelled()
-        _outputs(network.weights.numpy(), network.readout.numpy(), chunk, out, shape, scratch)
+        _outputs(state, 0.0, chunk, out, shape, scratch)
     return outputs.ravel()[: len(points)]
 
 
@@ -72,6 +82,17 @@ class _Shape(NamedTuple):
     weight_std: float
     bias_std: float
     train_readout: bool
+    residual: float
+    """0 where there is no skip path."""
+
+
+class _State(NamedTuple):
+    """One run's weights and readout, and the velocity of each."""
+
+    weights: Array
+    readout: Array
+    velocity: Array
+    readout_velocity: Array
 
 
 class _Scratch(NamedTuple):
@@ -89,6 +110,10 @@ class _Scratch(NamedTuple):
     choices: Choices
 
 
+def _arrays(network: Network) -> tuple[Array, Array]:
+    return network.weights.numpy(), network.readout.numpy()
+
+
 def _shape_of(network: Network) -> _Shape:
     architecture = network.architecture
     return _Shape(
@@ -99,6 +124,7 @@ def _shape_of(network: Network) -> _Shape:
         weight_std=architecture.weight_std,
         bias_std=architecture.bias_std,
         train_readout=bool(architecture.train_readout),
+        residual=architecture.residual or 0.0,
     )
 
 
@@ -132,37 +158,51 @@ def _plain(array: Array) -> Array:
 
 @compiled
 def _steps(
-    weights: Array,
-    readout: Array,
-    points: Array,
-    labels: Array,
-    rates: Array,
-    shape: _Shape,
-    scratch: _Scratch,
+    state: _State, points: Array, labels: Array, gains: Gains, shape: _Shape, scratch: _Scratch
 ) -> None:
     """Take one run's steps. Copy 0 enters the output with the sign +, and copy 1 with -."""
-    copies, batch = len(weights), labels.shape[1]
+    copies, (steps, batch) = len(state.weights), labels.shape
     residuals, share = scratch.residuals, 1 / math.sqrt(copies)
-    for step in range(len(rates)):
-        _outputs(weights, readout, points[step], residuals, shape, scratch)
+    for step in range(steps):
+        _coast(state, gains.push[step], gains.keep[step])
+        _outputs(state, gains.lag[step], points[step], residuals, shape, scratch)
         for sample in range(batch):
             residuals[sample] = labels[step, sample] - residuals[sample]
         # The last copy goes first, because the forward pass has left it in cache.
         for copy in range(copies - 1, -1, -1):
-            scale = (1 - 2 * (copy % 2)) * share * rates[step] / batch
-            _backward(weights[copy], readout[copy], residuals, scale, copy, shape, scratch)
+            scale = (1 - 2 * (copy % 2)) * share / batch
+            _read_back(state, scale, gains, step, copy, shape, scratch)
+            _backward(state, gains, step, copy, shape, scratch)
+    _coast(state, gains.push[steps], gains.keep[steps])
+
+
+@compiled
+def _coast(state: _State, push: float, keep: float) -> None:
+    """Add push·velocity to all weights, and then multiply the velocity by `keep`."""
+    if push == 0 and keep == 1:
+        return
+    own_push, own_keep = state.weights.dtype.type(push), state.weights.dtype.type(keep)
+    # A unit that stays inactive would leave subnormal numbers, on which processors are slow.
+    faintest = np.finfo(state.weights.dtype).tiny / np.finfo(state.weights.dtype).eps
+    for copy in range(len(state.weights)):
+        for row in range(state.weights.shape[1]):
+            weights, velocity = state.weights[copy, row], state.velocity[copy, row]
+            for unit in range(len(weights)):
+                weights[unit] += own_push * velocity[unit]
+                kept = own_keep * velocity[unit]
+                velocity[unit] = kept if abs(kept) > faintest else 0
 
 
 @compiled
 def _outputs(
-    weights: Array, readout: Array, points: Array, out: Array, shape: _Shape, scratch: _Scratch
+    state: _State, lag: float, points: Array, out: Array, shape: _Shape, scratch: _Scratch
 ) -> None:
     out.fill(0)
-    for copy in range(len(weights)):
-        _forward(weights[copy], points, copy, shape, scratch)
+    for copy in range(len(state.weights)):
+        _forward(state, lag, points, copy, shape, scratch)
         for sample in range(len(out)):
-            output = dot(scratch.inputs[copy, -1, sample], readout[copy])
-            out[sample] += (1 - 2 * (copy % 2)) * output / math.sqrt(len(weights))
+            output = dot(scratch.inputs[copy, -1, sample], state.readout[copy])
+            out[sample] += (1 - 2 * (copy % 2)) * output / math.sqrt(len(state.weights))
 
 
 @inlined
@@ -174,34 +214,40 @@ def _matrix(weights: Array, layer: int, shape: _Shape) -> Array:
 
 
 @compiled
-def _forward(weights: Array, points: Array, copy: int, shape: _Shape, scratch: _Scratch) -> None:
+def _forward(
+    state: _State, lag: float, points: Array, copy: int, shape: _Shape, scratch: _Scratch
+) -> None:
     inputs, slopes, before = scratch.inputs[copy], scratch.slopes[copy], scratch.signals
     depth, batch, width = slopes.shape
     for sample in range(batch):
         for index in range(shape.dim):
             inputs[0, sample, index] = shape.weight_std * points[sample, index]
         inputs[0, sample, shape.dim] = shape.bias_std
+    choices = scratch.choices
     for layer in range(depth):
-        matrix = _matrix(weights, layer, shape)
-        if batch == 1:
-            active = inputs[layer, 0, : len(matrix)]
-            sparse_rows.forward(
-                matrix, active, before, width, scratch.choices, copy * depth + layer
-            )
-        else:
+        matrix, slot = _matrix(state.weights[copy], layer, shape), copy * depth + layer
+        if layer == 0 or shape.residual == 0:
             before.fill(0)
-            sparse_panels.add_product(
-                before, inputs[layer, :, : len(matrix)], matrix, width, scratch.choices
-            )
+        if batch == 1:
+            sparse_rows.choose_in_fours(inputs[layer, 0, : len(matrix)], choices, slot)
+            sparse_rows.forward(matrix, 1.0, before, width, choices, slot)
+            if lag != 0:
+                velocity = _matrix(state.velocity[copy], layer, shape)
+                sparse_rows.forward(velocity, lag, before, width, choices, slot)
+        else:
+            active = inputs[layer, :, : len(matrix)]
+            sparse_panels.add_product(before, active, matrix, 1.0, width, choices)
+        factor = shape.residual if shape.residual != 0 and layer < depth - 1 else 1.0
         for sample in range(batch):
-            _activate(before[sample], inputs[layer + 1, sample], slopes[layer, sample], shape)
+            outputs = inputs[layer + 1, sample]
+            _activate(before[sample], outputs, slopes[layer, sample], factor, shape)
 
 
 @inlined
-def _activate(before: Array, outputs: Array, slopes: Array, shape: _Shape) -> None:
-    """Write s_w σ(h)/√m and its derivative."""
-    scale = shape.weight_std / math.sqrt(shape.width)
-    outputs[shape.width] = shape.bias_std
+def _activate(before: Array, outputs: Array, slopes: Array, factor: float, shape: _Shape) -> None:
+    """Write the next layer's input, factor·s_w σ(h)/√m, and its derivative."""
+    scale = factor * shape.weight_std / math.sqrt(shape.width)
+    outputs[shape.width] = factor * shape.bias_std
     if shape.kind == _LEAKY:
         above, below = before.dtype.type(scale), before.dtype.type(scale * shape.leak)
         for unit in range(shape.width):
@@ -228,37 +274,62 @@ def _smooth(h: float, kind: int) -> tuple[float, float]:
 
 
 @compiled
-def _backward(
-    weights: Array,
-    readout: Array,
-    residuals: Array,
+def _read_back(
+    state: _State,
     scale: float,
+    gains: Gains,
+    step: int,
     copy: int,
     shape: _Shape,
     scratch: _Scratch,
 ) -> None:
-    """Add scale·Σ residual·∂f/∂θ to one copy's weights, from the top layer down."""
+    """Pass scale·residual down through one copy's readout, and then update that if it trains."""
+    readout, velocity = state.readout[copy], state.readout_velocity[copy]
+    inputs, residuals = scratch.inputs[copy, -1], scratch.residuals
+    for sample in range(len(residuals)):
+        pull = readout.dtype.type(scale * residuals[sample])
+        for unit in range(shape.width):
+            scratch.below[sample, unit] = pull * readout[unit]
+    if not shape.train_readout:
+        return
+    target, gain = (readout, gains.rates[step]) if gains.momentum == 0 else (velocity, 1.0)
+    for sample in range(len(residuals)):
+        for unit in range(len(readout)):
+            target[unit] += gain * scale * residuals[sample] * inputs[sample, unit]
+    if gains.momentum != 0:
+        for unit in range(len(readout)):
+            readout[unit] += gains.rates[step] * velocity[unit]
+            velocity[unit] *= gains.momentum
+
+
+@compiled
+def _backward(
+    state: _State, gains: Gains, step: int, copy: int, shape: _Shape, scratch: _Scratch
+) -> None:
+    """Pass the signal on down one copy's hidden layers, and add each one's descent direction."""
     inputs, slopes = scratch.inputs[copy], scratch.slopes[copy]
     signals, below, choices = scratch.signals, scratch.below, scratch.choices
     depth, batch, width = slopes.shape
-    for sample in range(batch):
-        pull = weights.dtype.type(scale * residuals[sample])
-        for unit in range(width):
-            below[sample, unit] = pull * readout[unit]
-    if shape.train_readout:
-        for sample in range(batch):
-            for unit in range(width + 1):
-                readout[unit] += scale * residuals[sample] * inputs[depth, sample, unit]
+    lag, to_weights, to_velocity = gains.lag[step], gains.to_weights[step], gains.to_velocity[step]
     for layer in range(depth - 1, -1, -1):
-        matrix = _matrix(weights, layer, shape)
+        matrix, slot = _matrix(state.weights[copy], layer, shape), copy * depth + layer
+        velocity = _matrix(state.velocity[copy], layer, shape)
+        if layer == depth - 1 or shape.residual == 0:
+            signals.fill(0)
         for sample in range(batch):
             for unit in range(width):
-                signals[sample, unit] = below[sample, unit] * slopes[layer, sample, unit]
+                signals[sample, unit] += below[sample, unit] * slopes[layer, sample, unit]
         if batch == 1:
-            below.fill(0)
-            sparse_rows.backward(matrix, signals, below[0], width, choices, copy * depth + layer)
+            down = below[0]
+            down.fill(0)
+            if to_velocity != 0:
+                sparse_rows.backward(
+                    velocity, lag, to_velocity, signals, down, width, choices, slot
+                )
+            sparse_rows.backward(matrix, 1.0, to_weights, signals, down, width, choices, slot)
         else:
             active = inputs[layer, :, : len(matrix)]
             if layer > 0:
                 sparse_panels.backward(matrix, active, signals, below, width, choices)
-            sparse_panels.add_product(matrix, active.T, signals, width, choices)
+            target, gain = (matrix, to_weights) if to_velocity == 0 else (velocity, to_velocity)
+            sparse_panels.add_product(target, active.T, signals, gain, width, choices)

@@ -5,17 +5,23 @@ from importlib.util import find_spec
 from network.models.activations import finite_form
 from network.models.fully_connected import Network
 from network.steps.base import Step
+from network.steps.velocity import at_rest, lazy_gains, plain_gains
 from spectral import Architecture
 from spectral.arrays import Array
-from spectral.dynamics.optimiser import Sgd
+from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
 
 
 class TritonStep(Step[Network]):
     """Advances many runs at once, for relu and its relatives."""
 
     models = (Network,)
-    optimisers = (Sgd,)
+    optimisers = (Sgd, Momentum)
     devices = ("cuda",)
+
+    def __init__(self, model: Network, optimiser: Optimiser) -> None:
+        super().__init__(model, optimiser)
+        # Without momentum the velocity is never touched, so any arrays of its type will do.
+        self._velocity = at_rest(model) if optimiser.momentum else model
 
     @classmethod
     def suits(cls, architecture: Architecture, batch: int) -> bool:
@@ -25,4 +31,6 @@ class TritonStep(Step[Network]):
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
         from network.steps import gpu_kernels
 
-        gpu_kernels.advance(self.model, points, labels, rates)
+        momentum = self.optimiser.momentum
+        gains = lazy_gains(rates, momentum) if momentum else plain_gains(rates)
+        gpu_kernels.advance(self.model, self._velocity, points, labels, gains)

@@ -12,14 +12,18 @@ TILE = 64
 
 
 @compiled
-def add_product(out: Array, left: Array, right: Array, width: int, choices: Choices) -> None:
-    """out += left·right, in the first `width` columns, skipping the zeros of `left`."""
+def add_product(
+    out: Array, left: Array, right: Array, gain: float, width: int, choices: Choices
+) -> None:
+    """out += gain·left·right, in the first `width` columns, skipping the zeros of `left`."""
     rows, factors, panel, pitch = choices.rows, choices.factors, zero_panel(right), right.shape[1]
     for top in range(0, len(left), TILE):
         slots = min(TILE, len(left) - top)
         for low in range(0, left.shape[1], TILE):
             for slot in range(slots):
                 choose(left[top + slot, low : low + TILE], choices, slot)
+                for i in range(choices.counts[slot]):
+                    factors[slot, i] *= gain
             for j in range(0, width, lanes(panel)):
                 for slot in range(slots):
                     target = (top + slot) * out.shape[1] + j

@@ -34,22 +34,26 @@ def _offsets(rows: Array, i: int, pitch: int) -> tuple[int, int, int, int]:
     return rows[i] * pitch, rows[i + 1] * pitch, rows[i + 2] * pitch, rows[i + 3] * pitch
 
 
-@compiled
-def forward(
-    matrix: Array, inputs: Array, out: Array, width: int, choices: Choices, slot: int
-) -> None:
-    """out = inputs·matrix. The slot keeps the active rows for `backward`."""
+@inlined
+def choose_in_fours(inputs: Array, choices: Choices, slot: int) -> None:
+    """List a layer's active rows, padded to a multiple of four with a row times 0."""
     choose(inputs, choices, slot)
     rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
-    for index in range(count, count + 3):  # Pad to a multiple of four with a row times 0.
+    for index in range(count, count + 3):
         rows[index], factors[index] = rows[count - 1] if count else 0, 0
+
+
+@compiled
+def forward(
+    matrix: Array, share: float, out: Array, width: int, choices: Choices, slot: int
+) -> None:
+    """out += share·inputs·matrix, for the inputs that the slot lists."""
+    rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
     line = zero_line(matrix)
-    for j in range(0, width, lanes(line)):
-        store(out, j, line)
     for i in range(0, count, 4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
-        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
-        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        fa, fb = splat(share * factors[i], line), splat(share * factors[i + 1], line)
+        fc, fd = splat(share * factors[i + 2], line), splat(share * factors[i + 3], line)
         for j in range(0, width, lanes(line)):
             part = fma(fa, load(matrix, a + j, line), load(out, j, line))
             part = fma(fb, load(matrix, b + j, line), part)
@@ -59,17 +63,24 @@ def forward(
 
 @compiled
 def backward(
-    matrix: Array, signal: Array, below: Array, width: int, choices: Choices, slot: int
+    matrix: Array,
+    share: float,
+    gain: float,
+    signal: Array,
+    below: Array,
+    width: int,
+    choices: Choices,
+    slot: int,
 ) -> None:
-    """On the active rows, below = matrix·signal, and then matrix += inputs ⊗ signal.
+    """On the active rows, below += share·matrix·signal, then matrix += gain·inputs ⊗ signal.
 
     The sweep starts from the last row, which the forward pass has left in cache.
     """
     rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
     for i in range((choices.counts[slot] - 1) // 4 * 4, -1, -4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
-        fa, fb = splat(factors[i], line), splat(factors[i + 1], line)
-        fc, fd = splat(factors[i + 2], line), splat(factors[i + 3], line)
+        fa, fb = splat(gain * factors[i], line), splat(gain * factors[i + 1], line)
+        fc, fd = splat(gain * factors[i + 2], line), splat(gain * factors[i + 3], line)
         sa = sb = sc = sd = line
         for j in range(0, width, lanes(line)):
             vector = load(signal, j, line)
@@ -82,5 +93,6 @@ def backward(
             store(matrix, c + j, fma(fc, vector, wc))
             store(matrix, b + j, fma(fb, vector, wb))
             store(matrix, a + j, fma(fa, vector, wa))
-        below[rows[i]], below[rows[i + 1]] = total(sa), total(sb)
-        below[rows[i + 2]], below[rows[i + 3]] = total(sc), total(sd)
+        for offset, sums in enumerate((sa, sb, sc, sd)):
+            if i + offset < choices.counts[slot]:
+                below[rows[i + offset]] += share * total(sums)

@@ -1,5 +1,6 @@
 """Try a step on a GPU before trusting it."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,9 +12,14 @@ from network.steps.dense import DenseStep
 from network.steps.devices import summary, working_on
 from spectral import Architecture, sample_sphere
 from spectral.arrays import Array
-from spectral.dynamics.optimiser import Sgd
+from spectral.dynamics.optimiser import Momentum, Sgd
 
 _ARCHITECTURE = Architecture(2, "relu", weight_std=1.3, bias_std=0.4, train_readout=True)
+_CASES = (
+    (_ARCHITECTURE, Sgd(batch_size=1)),
+    (replace(_ARCHITECTURE, residual=0.7), Momentum(batch_size=1, momentum=0.5)),
+)
+"""Between them these take every branch of the kernels."""
 _WIDTH = 270
 """Wider than every tile of the Triton kernels, and a multiple of none."""
 _RUNS, _STEPS, _DIM, _RATE = 2, 2, 3, 0.2
@@ -23,7 +29,7 @@ _TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
 
 @cache
 def trial_failure(card: str, step: type[Step], dtype: str) -> str | None:
-    """Take two tiny steps on the card and on the CPU, and say what went wrong, if anything."""
+    """Take a few tiny steps on the card and on the CPU, and say what went wrong, if anything."""
     expected = _update("cpu", DenseStep, dtype)
     try:
         with working_on(card):
@@ -39,9 +45,15 @@ def trial_failure(card: str, step: type[Step], dtype: str) -> str | None:
 
 def _update(device: str, step: type[Step], dtype: str) -> Array:
     """Give the change that the trial's steps make in the weights and in the outputs."""
+    return np.concatenate([_change(device, step, dtype, *case) for case in _CASES])
+
+
+def _change(
+    device: str, step: type[Step], dtype: str, architecture: Architecture, optimiser: Sgd
+) -> Array:
     rng = np.random.default_rng(0)
     network = initialise(
-        _ARCHITECTURE,
+        architecture,
         dim=_DIM,
         width=_WIDTH,
         init="mirrored",
@@ -58,5 +70,5 @@ def _update(device: str, step: type[Step], dtype: str) -> Array:
         return torch.cat([part.ravel() for part in parts]).cpu().numpy()
 
     before = state()
-    step(network, Sgd(batch_size=1)).advance(points, labels, np.full(_STEPS, _RATE))
+    step(network, optimiser).advance(points, labels, np.full(_STEPS, _RATE))
     return state() - before

@@ -51,16 +51,16 @@ class EigenspaceDynamics(Dynamics):
         return self.modes_for(horizon)
 
     def curve(self, schedule: Schedule, steps: Array) -> Array:
-        recursion = self._recursion(self.horizon(schedule, int(steps[-1])))
+        recursion = self._recursion(self.optimiser.horizon(schedule, int(steps[-1])))
         return np.asarray(recursion.energies(schedule, steps).sum(axis=1))
 
     def by_degree(self, schedule: Schedule, steps: Array, degrees: Sequence[int]) -> Array:
-        horizon = self._rounded_up(self.horizon(schedule, int(steps[-1])))
+        horizon = self._rounded_up(self.optimiser.horizon(schedule, int(steps[-1])))
         recursion = self._pooled(self._modes_with(degrees, horizon), horizon, degrees)
         return recursion.energies(schedule, steps)[:, : len(degrees)]
 
     def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
-        recursion = self._recursion(self.horizon(schedule, stop - 1))
+        recursion = self._recursion(self.optimiser.horizon(schedule, stop - 1))
         return ((start, rows.sum(axis=1)) for start, rows in recursion.blocks(schedule, stop))
 
     def stable_lr(self) -> float:
@@ -79,7 +79,7 @@ class EigenspaceDynamics(Dynamics):
             return True
         if self.floor(lr) <= level:
             return False
-        recursion = self._recursion(self.horizon(Schedule(lr, "constant"), steps))
+        recursion = self._recursion(self.optimiser.horizon(Schedule(lr, "constant"), steps))
         return (
             self.never_learned() + recursion.feedback(lr, steps) * (level + self.noise**2) > level
         )
@@ -107,4 +107,6 @@ class EigenspaceDynamics(Dynamics):
         # A polynomial's slowest degrees decide its last digits, so those stay exact too.
         low = range(min(_FIRST_KEPT, len(modes.eigenvalues)))
         kept = list(dict.fromkeys([*first, *low, *self._target_modes[-_LAST_KEPT:]]))
-        return self.optimiser.recursion(pooled(modes, kept, horizon), self.noise)
+        return self.optimiser.recursion(
+            pooled(modes, kept, horizon, self.optimiser.momentum), self.noise
+        )

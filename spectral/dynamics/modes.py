@@ -16,6 +16,7 @@ _NODES_PER_POOL = 4
 """This many modes stand in for a pool, which is an octave of eigenvalues or a part of one."""
 _POOL_TOLERANCE = 3e-7
 """The error allowed in one pool, as a share of all that is left unlearned at any time."""
+_BANDS_PER_RADIAN = 4
 _NEGLIGIBLE = 1e-40
 _BARELY_MOVED = 0.25
 """Modes with eigenvalue·horizon below this respond almost linearly, and so share one pool."""
@@ -52,7 +53,7 @@ def joined(first: Modes, *others: Modes) -> Modes:
     )
 
 
-def pooled(modes: Modes, kept: Sequence[int], horizon: float) -> Modes:
+def pooled(modes: Modes, kept: Sequence[int], horizon: float, momentum: float = 0.0) -> Modes:
     """Put the modes at the `kept` indices first, and replace the others by a few stand-ins.
 
     Up to a sum of step sizes of `horizon`, the error is a smooth function of each eigenvalue, and
@@ -61,8 +62,12 @@ def pooled(modes: Modes, kept: Sequence[int], horizon: float) -> Modes:
     # An estimate or a correction can be negative, and a Gauss rule needs positive weights.
     negative = np.setdiff1d(np.flatnonzero((modes.energies < 0) | (modes.traces < 0)), kept)
     alone = np.concatenate([kept, negative]).astype(int)
-    noise_nodes, noise_weights = _Pools(modes.eigenvalues, modes.traces, horizon).rule(alone)
-    energy_nodes, energy_weights = _Pools(modes.eigenvalues, modes.energies, horizon).rule(alone)
+    noise_nodes, noise_weights = _Pools(modes.eigenvalues, modes.traces, horizon, momentum).rule(
+        alone
+    )
+    energy_nodes, energy_weights = _Pools(
+        modes.eigenvalues, modes.energies, horizon, momentum
+    ).rule(alone)
     return joined(
         Modes(modes.eigenvalues[alone], modes.traces[alone], modes.energies[alone]),
         Modes(noise_nodes, noise_weights, np.zeros_like(noise_nodes)),
@@ -77,7 +82,8 @@ class _Pools:
     bump's do, what is left late in a run comes from one edge of an octave, which is then halved.
     """
 
-    def __init__(self, eigenvalues: Array, weights: Array, horizon: float) -> None:
+    def __init__(self, eigenvalues: Array, weights: Array, horizon: float, momentum: float) -> None:
+        self.momentum = momentum
         self.eigenvalues, self.weights, self.horizon = eigenvalues, weights, horizon
         self.fastest = float(eigenvalues.max())
         doublings = math.ceil(math.log2(max(horizon * self.fastest, 1)))
@@ -92,10 +98,22 @@ class _Pools:
         floored = np.maximum(self.eigenvalues[chosen], _BARELY_MOVED / self.horizon)
         octaves = np.floor(np.log2(floored))
         rules = [(np.empty(0), np.empty(0))]
-        for octave in np.unique(octaves):
-            rules.extend(self._rules(chosen[octaves == octave]))
+        # Both labels rise with the eigenvalue, so their sum changes wherever either does.
+        labels = octaves + self._bands(self.eigenvalues[chosen])
+        for label in np.unique(labels):
+            rules.extend(self._rules(chosen[labels == label]))
         nodes, masses = zip(*rules, strict=True)
         return np.concatenate(nodes), np.concatenate(masses)
+
+    def _bands(self, points: Array) -> Array:
+        """Tell apart modes that momentum could swing out of phase before their swings die down.
+
+        At the largest stable step, a mode turns through about this angle in each step.
+        """
+        if not self.momentum:
+            return np.zeros_like(points)
+        angles = 2 * np.arcsin(np.sqrt(points / self.fastest))
+        return np.asarray(np.floor(_BANDS_PER_RADIAN * angles / (1 - self.momentum)))
 
     def _rules(self, pool: Array) -> Iterator[tuple[Array, Array]]:
         points, weights = self.eigenvalues[pool], self.weights[pool]

@@ -1,17 +1,26 @@
 """The optimiser: one description from which both the theory and the training step follow."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
+from numpy.typing import ArrayLike
+
+from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
+from spectral.dynamics.momentum import MomentumRecursion, mean_share_left
 from spectral.dynamics.recursion import Recursion, SgdRecursion
+from spectral.dynamics.schedule import Schedule
+
+_SWING_E_FOLDS = 40
 
 
 class Weights(Protocol):
     """A NumPy array or a torch tensor, which can be changed in place."""
 
     def __isub__(self, other: Any, /) -> Self: ...
+    def __add__(self, other: Any, /) -> Self: ...
     def __mul__(self, factor: float, /) -> Self: ...
 
 
@@ -21,6 +30,21 @@ class Optimiser(ABC):
 
     batch_size: int | None
     """The samples in one step. None is all of them, with no sampling noise."""
+    momentum = 0.0
+    """The share of its velocity that a step keeps from the one before."""
+
+    @property
+    def swinging_steps(self) -> int:
+        """The steps after which any swing that momentum gives to the error has died down."""
+        return math.ceil(_SWING_E_FOLDS / -math.log(self.momentum)) if self.momentum else 0
+
+    def horizon(self, schedule: Schedule, step: int) -> float:
+        """Give the time in which gradient flow would move a slow mode at least as far."""
+        return float(schedule.elapsed([step])[0]) / (1 - self.momentum)
+
+    def share_left(self, schedule: Schedule, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
+        """Give the share of a mode's mean error that is left, by step (rows) and eigenvalue."""
+        return schedule.contraction(eigenvalues, steps)
 
     @abstractmethod
     def recursion(self, modes: Modes, noise: float) -> Recursion:
@@ -50,3 +74,26 @@ class Sgd(Optimiser):
     def __str__(self) -> str:
         names = {1: "one-sample SGD", None: "gradient descent"}
         return names.get(self.batch_size, f"SGD with batch size {self.batch_size}")
+
+
+@dataclass(frozen=True)
+class Momentum(Sgd):
+    """As in torch.optim.SGD: v <- μv + gradient, and then θ <- θ - ηv."""
+
+    momentum: float
+
+    def share_left(self, schedule: Schedule, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
+        return mean_share_left(schedule, self.momentum, eigenvalues, steps)
+
+    def recursion(self, modes: Modes, noise: float) -> Recursion:
+        return MomentumRecursion(modes, noise, self.batch_size, self.momentum)
+
+    def update(
+        self, weights: Weights, gradient: Weights, rate: float, memory: dict[str, Weights]
+    ) -> None:
+        memory["velocity"] = memory.get("velocity", gradient * 0.0) * self.momentum + gradient
+        weights -= memory["velocity"] * rate
+
+    def __str__(self) -> str:
+        joiner = "with" if self.batch_size in (1, None) else "and"
+        return f"{super().__str__()} {joiner} momentum {self.momentum:g}"

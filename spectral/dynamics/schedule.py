@@ -86,7 +86,7 @@ class Schedule:
         """Give Σ_(s<t) η_s at each of the increasing steps t."""
         if self.is_constant:
             return self.lr * np.asarray(steps, dtype=float)
-        spans = self._spans(steps, _RATES_TO_SCAN)
+        spans = self.spans(steps, _RATES_TO_SCAN)
         return np.cumsum([sum(rates.sum() for rates in span) for span in spans])
 
     def contraction(self, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
@@ -96,7 +96,7 @@ class Schedule:
             if self.is_constant:
                 return _power(self.lr * values, np.asarray(steps)[:, None])
             product, rows = np.ones_like(values), []
-            for span in self._spans(steps, _RATES_AT_ONCE):
+            for span in self.spans(steps, _RATES_AT_ONCE):
                 for rates in span:
                     product = product * _product(values, rates)
                 rows.append(product)
@@ -110,7 +110,7 @@ class Schedule:
                 yield rates
                 bar.update(len(rates))
 
-    def _spans(self, steps: ArrayLike, size: int) -> Iterator[Iterator[Array]]:
+    def spans(self, steps: ArrayLike, size: int) -> Iterator[Iterator[Array]]:
         """For each step, yield the rates since the one before, in pieces."""
         start = 0
         for stop in np.asarray(steps).tolist():

@@ -366,7 +366,7 @@ def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Arr
 
 
 def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
-    return dynamics.modes_for(dynamics.horizon(problem.step_sizes, problem.steps))
+    return dynamics.modes_for(problem.optimiser.horizon(problem.step_sizes, problem.steps))
 
 
 def constant_step_floor(problem: Problem, dynamics: Dynamics) -> float | None:

@@ -12,7 +12,7 @@ from triton.backends.compiler import GPUTarget
 from network.steps import gpu_kernels as gpu
 
 sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, BLOCK=1024)
-sizes |= dict(TRAIN=True, FIRST=False)
+sizes |= dict(TRAIN=True, FIRST=False, MOVING=True, SKIP=True)
 kernels = gpu.forward_layer, gpu.read_out, gpu.backward_layer
 for kernel, tile in zip(kernels, (gpu.FORWARD_TILE, {}, gpu.BACKWARD_TILE)):
     for pointer in ("*fp32", "*fp64"):

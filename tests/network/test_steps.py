@@ -1,4 +1,4 @@
-"""Every back end against autograd, step for step."""
+"""Every back end against autograd and torch.optim.SGD, step for step."""
 
 import numpy as np
 import pytest
@@ -11,31 +11,44 @@ from network.steps.dense import DenseStep
 from network.steps.fused import FusedStep
 from network.steps.gpu import TritonStep
 from spectral import Architecture, sample_sphere
-from spectral.dynamics.optimiser import Sgd
+from spectral.dynamics.optimiser import Momentum, Sgd
 from spectral.kernels.initialisations import read_initialisation
 from tests.oracles import autograd
 
 FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}
 
 
-def compare(kind, architecture, rng, *, init, batch=1, width=38, dim=4, dtype="float64", steps=4):
+def compare(
+    kind,
+    architecture,
+    rng,
+    *,
+    init,
+    batch=1,
+    width=38,
+    dim=4,
+    dtype="float64",
+    steps=4,
+    momentum=0,
+    at_once=2,
+):
     runs = 2
     initialisation, generators = read_initialisation(init, architecture), rng.spawn(runs)
     network = draw_network(
         architecture, dim, width, initialisation, generators, dtype=dtype, device="cpu", batch=batch
     )
-    advance = kind(network, Sgd(batch)).advance
+    advance = kind(network, Momentum(batch, momentum) if momentum else Sgd(batch)).advance
     oracles = [autograd.copy_layers(network.run(run)) for run in range(runs)]
+    torch_steps = [autograd.torch_step(architecture, layers, momentum) for layers in oracles]
     start = network.weights.clone()
-    for _ in range(steps // 2):
-        points = sample_sphere(runs * 2 * batch, dim=dim, rng=rng).reshape(runs, 2, batch, dim)
-        labels, rates = rng.standard_normal((runs, 2, batch)), rng.uniform(0.05, 0.2, 2)
+    for _ in range(steps // at_once):
+        shape = runs, at_once, batch
+        points = sample_sphere(np.prod(shape), dim=dim, rng=rng).reshape(*shape, dim)
+        labels, rates = rng.standard_normal(shape), rng.uniform(0.05, 0.2, at_once)
         advance(points, labels, rates)
         for run, layers in enumerate(oracles):
-            for step in range(2):
-                autograd.sgd_step(
-                    architecture, layers, points[run, step], labels[run, step], rates[step]
-                )
+            for step in range(at_once):
+                torch_steps[run](points[run, step], labels[run, step], rates[step])
             for ours, theirs in zip(autograd.copy_layers(network.run(run)), layers, strict=True):
                 torch.testing.assert_close(
                     ours, theirs, rtol=0, atol=1e-12 if dtype == "float64" else 5e-6
@@ -90,3 +103,29 @@ def test_sizes_at_the_edges_of_tiles(depth, width, dim, batch, rng):
 def test_triton_kernels_in_the_interpreter(architecture, init, dtype, width, rng):
     pytest.importorskip("triton")
     compare(TritonStep, architecture, rng, init=init, dtype=dtype, width=width, steps=2)
+
+
+@pytest.mark.parametrize("kind", [FusedStep, DenseStep, AutogradStep])
+@pytest.mark.parametrize(("momentum", "residual"), [(0.9, None), (0, 0.6), (0.7, 1.5)])
+@pytest.mark.parametrize(("activation", "batch"), [("relu", 1), ("relu", 70), ("tanh", 1)])
+def test_momentum_and_skip_paths(kind, momentum, residual, activation, batch, rng):
+    for options, dtype in ((FULL, "float64"), ({}, "float32")):
+        architecture = Architecture(3, activation, residual=residual, **options)
+        compare(
+            kind, architecture, rng, init="mirrored", batch=batch, dtype=dtype, momentum=momentum
+        )
+
+
+@pytest.mark.parametrize("momentum", [1e-30, 0.01, 0.5, 0.9999])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_momentum_over_several_stretches_in_which_units_rest(momentum, dtype, rng):
+    options = {"dtype": dtype, "steps": 70, "at_once": 35, "momentum": momentum}
+    compare(FusedStep, Architecture(3, weight_std=0.7), rng, init="gaussian", width=17, **options)
+
+
+@pytest.mark.parametrize(("momentum", "residual"), [(1e-4, None), (0, 0.6), (0.9, 1.5)])
+def test_triton_kernels_with_momentum_and_skip_paths(momentum, residual, rng):
+    pytest.importorskip("triton")
+    architecture = Architecture(3, residual=residual, **FULL)
+    options = {"steps": 4, "at_once": 4 if residual is None else 2, "momentum": momentum}
+    compare(TritonStep, architecture, rng, init="gaussian", width=20, **options)

@@ -18,8 +18,10 @@ from tests.oracles import autograd
 
 
 @pytest.mark.parametrize("init", ["mirrored", "gaussian"])
-def test_empirical_ntk_matches_the_jacobian(init, rng):
-    architecture, points = Architecture(3, "gelu", 1.2, 0.3, True), sample_sphere(4, dim=3, rng=rng)
+@pytest.mark.parametrize("residual", [None, 0.7])
+def test_empirical_ntk_matches_the_jacobian(init, residual, rng):
+    architecture = Architecture(3, "gelu", 1.2, 0.3, True, residual)
+    points = sample_sphere(4, dim=3, rng=rng)
     network = initialise(architecture, dim=3, width=12, init=init, dtype="float64")
     expected = autograd.tangent_kernels(architecture, autograd.copy_layers(network), points)
     np.testing.assert_allclose(empirical_ntk(network, points), expected, atol=1e-13)
@@ -47,6 +49,18 @@ def test_finite_networks_have_their_kernels(activation, options, rng):
         )
         kernels = [empirical_ntk(network, points).sum(axis=0) for network in networks]
         assert within_error(kernels, gram_matrix(initial_kernel(architecture, init), points), 400)
+
+
+@pytest.mark.parametrize(
+    "architecture", [Architecture(3, residual=0.5), Architecture(3, "erf", 1.4, 0.3, True, 1.2)]
+)
+def test_residual_networks_have_their_kernels_layer_by_layer(architecture, rng):
+    points = sample_sphere(3, dim=3, rng=rng)
+    networks = (initialise(architecture, dim=3, width=300, seed=[rng]) for _ in range(80))
+    kernels = np.array([empirical_ntk(network, points) for network in networks])
+    for layer in architecture.trained_layers:
+        expected = gram_matrix(ntk(architecture, layers=[layer]), points)
+        assert within_error(kernels[:, layer - 1], expected, 300)
 
 
 def test_gaussian_outputs_have_the_nngp_covariance(rng):

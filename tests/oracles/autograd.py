@@ -27,9 +27,11 @@ def pre_activations(architecture, layers, points):
     copies = []
     for copy in range(len(layers[0])):
         hidden, passes = torch.as_tensor(points), []
-        for layer in layers:
+        for index, layer in enumerate(layers):
             before = architecture.weight_std * hidden @ layer[copy, :-1]
             before = before + architecture.bias_std * layer[copy, -1]
+            if architecture.residual and 0 < index < architecture.depth:
+                before = passes[-1] + architecture.residual * before
             hidden = ACTIVATIONS[architecture.activation](before) / math.sqrt(before.shape[-1])
             passes.append(before)
         copies.append(passes)
@@ -58,3 +60,17 @@ def sgd_step(architecture, layers, points, labels, rate):
     with torch.no_grad():
         for layer, gradient in zip(trained, gradients, strict=True):
             layer -= rate * gradient
+
+
+def torch_step(architecture, layers, momentum):
+    """Give a function that takes one step of torch.optim.SGD, which keeps its own velocity."""
+    trained = layers if architecture.train_readout else layers[:-1]
+    optimiser = torch.optim.SGD(trained, lr=1, momentum=momentum)
+
+    def step(points, labels, rate):
+        optimiser.param_groups[0]["lr"] = rate
+        optimiser.zero_grad()
+        loss(architecture, layers, points, labels).backward()
+        optimiser.step()
+
+    return step
