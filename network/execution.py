@@ -12,6 +12,7 @@ from network.problem_model import Outline, outline
 from network.sampling import batch_size
 from network.simulation import Simulation
 from network.steps import devices
+from network.steps.autograd import AutogradStep
 from network.steps.base import Job, Step
 from network.steps.choice import choose_step
 from network.steps.devices import UnusableGpuError
@@ -61,8 +62,7 @@ def choose_execution(
         raise InputError("A network can be trained only on its own kernel. Leave kernel out.")
     model = outline(problem, simulation)
     dtype = _safe_dtype(problem, model.weights) if simulation.dtype == "auto" else simulation.dtype
-    points = batch_size(problem) + simulation.test_points
-    host_bytes = _BYTES_PER_COORDINATE * problem.dim * points + extra_bytes
+    host_bytes = _sample_bytes(problem, simulation) + extra_bytes
     run = _Run(problem, model, dtype, host_bytes)
     if simulation.device != "cpu":
         try:
@@ -75,6 +75,22 @@ def choose_execution(
             if torch.cuda.is_available():
                 _say_once(f"Training on the CPU. {error}")
     return _on_cpu(run, simulation)
+
+
+def module_execution(
+    problem: Problem, simulation: Simulation, dtype: str, device: str, run_bytes: float
+) -> Execution:
+    """Choose how many runs of a user's module are in flight, or refuse a job where none fits."""
+    needed, available = run_bytes + _sample_bytes(problem, simulation), limits.available_memory()
+    if device != "cpu":
+        return Execution(AutogradStep, dtype, device, group=1, workers=1)
+    fitting = _runs_that_fit(simulation, needed, available, "One run of this module")
+    workers = min(fitting, simulation.threads or limits.usable_cores())
+    return Execution(AutogradStep, dtype, device, group=1, workers=workers)
+
+
+def _sample_bytes(problem: Problem, simulation: Simulation) -> int:
+    return _BYTES_PER_COORDINATE * problem.dim * (batch_size(problem) + simulation.test_points)
 
 
 @dataclass(frozen=True)
@@ -134,8 +150,8 @@ def _on_gpu(run: _Run, simulation: Simulation) -> Execution:
     return Execution(step, run.dtype, card, group=group, workers=1)
 
 
-def _runs_that_fit(simulation: Simulation, needed: float, available: int) -> int:
-    limits.require_memory(f"One run at width {simulation.width:,}", needed, available)
+def _runs_that_fit(simulation: Simulation, needed: float, available: int, job: str = "") -> int:
+    limits.require_memory(job or f"One run at width {simulation.width:,}", needed, available)
     return min(simulation.runs, max(1, int(_USABLE_SHARE * available / needed)))
 
 

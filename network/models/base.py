@@ -1,7 +1,8 @@
 """What the training loop and the probes may ask of any finite network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -59,6 +60,15 @@ class Model(ABC):
         Returns:
             The outputs, with shape (runs, n).
         """
+
+    def for_optimiser(self) -> tuple[list[Tensor], Callable[[Array], Tensor]]:
+        """Lay the model open to one of torch's optimisers.
+
+        Returns:
+            The trained weights as leaves of autograd, and `outputs_with` those.
+        """
+        leaves = [own.detach().requires_grad_() for own in self.trained_weights()]
+        return leaves, partial(self.outputs_with, leaves)
 
     @abstractmethod
     def __call__(self, points: Points) -> Tensor:

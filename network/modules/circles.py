@@ -9,6 +9,7 @@ from torch import nn
 from network.models.base import Model
 from network.modules.function import ModuleFunction
 from network.modules.makers import module_name
+from network.modules.model import ModuleModel
 from network.modules.tangent import Tangent, require_one_output
 from spectral import InputError, sample_sphere
 from spectral.arrays import Array
@@ -39,6 +40,8 @@ class Reader(Protocol):
 
 def reader(network: Model | nn.Module, dim: int, output: int | None = None) -> Reader:
     """Check that a network takes points of this dim, and give what reads it."""
+    if isinstance(network, ModuleModel):
+        network = network.module
     if isinstance(network, Model):
         return _BuiltInReader(network, dim, output)
     return _ModuleReader(network, dim, output)

@@ -12,6 +12,7 @@ from network.modules.checks import require_fixed_function, with_gradients
 from network.modules.circles import Reader, example_points, reader
 from network.modules.function import ModuleFunction, private_copy
 from network.modules.makers import Maker, fresh_module, module_name
+from network.modules.model import ModuleModel
 from network.modules.survey import (
     CIRCLES_PER_DRAW,
     FEWEST_DRAWS,
@@ -214,6 +215,8 @@ def model_target(
     """
     dim, seed = limits.require_dim(dim), limits.require_seed(seed)
     circles = limits.require_integer("circles", circles, _FEWEST_CIRCLES, limits.CIRCLES)
+    if isinstance(model, ModuleModel):
+        model = model.module
     if isinstance(model, Model):
         network = reader(deepcopy(model), dim, output)
         return FunctionTarget(network.outputs, dim, network.name, seed, circles=circles)

@@ -88,9 +88,14 @@ class Tangent:
         self._plan = GradientPlan(function, points)
 
     @property
+    def pass_bytes(self) -> int:
+        """About how much memory one point takes in a forward and a backward pass."""
+        return _PASS_COPIES * self._plan.pass_bytes
+
+    @property
     def points_in_pass(self) -> int:
         """How many points fit in one pass."""
-        point_bytes = _PASS_COPIES * (self._plan.pass_bytes + self._plan.kept_bytes)
+        point_bytes = self.pass_bytes + _PASS_COPIES * self._plan.kept_bytes
         return max(1, int(_PASS_SHARE * self.memory / point_bytes))
 
     def kernels(

@@ -1,5 +1,6 @@
 """The error, split by harmonic degree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -14,7 +15,8 @@ from spectral import Problem, limits
 from spectral.arrays import Array
 from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
 
-_HIGHEST_DEGREE = 30
+_HIGHEST_DEGREE, _HIGHEST_USUAL_DEGREE = 30, 6
+_FEWEST_POINTS, _MOST_USUAL_POINTS = 16, 2000
 _WORKING_MATRICES = 6
 """Beside one matrix for each degree from 1, this many exist while they are built."""
 
@@ -29,6 +31,7 @@ class DegreeProbe(Probe):
 
     Args:
         max_degree: The last degree to measure, at most 30.
+        points: How many points to read the error at. By default the simulation's `test_points`.
 
     >>> from network import train
     >>> problem, simulation = Problem("2*x1*x2", steps=1), Simulation(width=16, runs=1)
@@ -38,16 +41,17 @@ class DegreeProbe(Probe):
     """
 
     max_degree: int = 4
+    points: int | None = None
 
     def bytes(self, problem: Problem, simulation: Simulation) -> float:
-        return 8 * (self.max_degree + _WORKING_MATRICES) * simulation.test_points**2
+        return 8 * (self.max_degree + _WORKING_MATRICES) * self._size(simulation) ** 2
 
     def attach(
         self, network: Model, problem: Problem, simulation: Simulation, rng: np.random.Generator
     ) -> Meter:
         target = problem.domain.require_degrees()
         top = limits.require_integer("max_degree", self.max_degree, 0, _HIGHEST_DEGREE)
-        points, _ = target.draw(simulation.test_points, rng)
+        points, _ = target.draw(self._size(simulation), rng)
         values = target(points)
         parts, _ = unit_parts(problem, points)
         regression = np.linalg.pinv(parts)
@@ -64,6 +68,27 @@ class DegreeProbe(Probe):
             return {"degree_energy": along_parts + weights * (overlaps @ rest @ rest)}
 
         return read
+
+    def _size(self, simulation: Simulation) -> int:
+        if self.points is None:
+            return simulation.test_points
+        return limits.require_integer("points", self.points, _FEWEST_POINTS, limits.POINTS)
+
+
+def usual_degrees(problem: Problem) -> list[int]:
+    """List the degrees that are followed unless others are asked for: the target's low ones."""
+    energies = problem.domain.require_degrees().energies
+    return [degree for degree in energies if degree <= _HIGHEST_USUAL_DEGREE] or [0]
+
+
+def with_degree_probe(
+    probes: Sequence[Probe], problem: Problem, simulation: Simulation
+) -> list[Probe]:
+    """Add a probe for the usual degrees, if the domain has degrees and there is none yet."""
+    if problem.domain.harmonic_target is None or any(isinstance(p, DegreeProbe) for p in probes):
+        return list(probes)
+    top = max(DegreeProbe.max_degree, *usual_degrees(problem))
+    return [*probes, DegreeProbe(top, min(simulation.test_points, _MOST_USUAL_POINTS))]
 
 
 def _pair_overlaps(points: Array, max_degree: int) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from network.models.base import Model
+from network.modules.model import ModuleModel
 from network.probes.base import Probe, Readings
 from network.probes.error import ErrorProbe
 from network.simulation import Simulation
@@ -26,7 +27,12 @@ class History:
         rng: np.random.Generator,
         error_probe: Probe | None = None,
     ) -> None:
-        self._problem, self._simulation = problem, simulation
+        self._problem = problem
+        self._advice = f"with lr {problem.lr:g}. Lower lr."
+        if not isinstance(model, ModuleModel):
+            self._advice = (
+                f"at width {simulation.width} with lr {problem.lr:g}. Lower lr, or raise the width."
+            )
         # The test points are the generator's first draw, so that they can be drawn again.
         self._read_error = (error_probe or ErrorProbe()).attach(model, problem, simulation, rng)
         self._meters = [probe.attach(model, problem, simulation, rng) for probe in probes]
@@ -38,10 +44,7 @@ class History:
             readings = self._read_error()
         # An error that is not a number fails this comparison too.
         if not readings["squared_error"] < self._largest_sane_error():
-            raise DivergenceError(
-                f"Training diverged by step {step}, at width {self._simulation.width} with lr "
-                f"{self._problem.lr:g}. Lower lr, or raise the width."
-            )
+            raise DivergenceError(f"Training diverged by step {step}, {self._advice}")
         for meter in self._meters:
             readings |= meter()
         self._readings.append(readings)

@@ -24,13 +24,6 @@ from spectral import (
 from tests.oracles.modules import Custom, PapersNetwork, mlp, planted
 
 
-@pytest.fixture(autouse=True)
-def fixed_weights():
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
-        yield
-
-
 def scores(found, exact):
     return (found.eigenvalues - exact) / found.errors
 

@@ -14,12 +14,6 @@ from tests.oracles.modules import DIM, ZOO, Custom, jacobian_kernel, mlp
 POINTS = torch.randn(11, DIM, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 
 
-def made(name):
-    with torch.random.fork_rng():
-        torch.manual_seed(1)
-        return ZOO[name]()
-
-
 def by_layer(module, points):
     layers, kernels = trained_layers(module), jacobian_kernel(module, points)
     expected = np.zeros((len(layers), len(points), len(points)))
@@ -32,7 +26,7 @@ def by_layer(module, points):
 @pytest.mark.parametrize("name", ZOO)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-12), (torch.float32, 1e-5)])
 def test_each_layer_is_the_product_of_its_jacobians(name, dtype, tolerance):
-    module, points = made(name).to(dtype), POINTS.to(dtype)
+    module, points = ZOO[name]().to(dtype), POINTS.to(dtype)
     expected = by_layer(module, points)
     found = empirical_ntk(module, points)
     assert found.dtype == points.numpy().dtype
@@ -42,7 +36,7 @@ def test_each_layer_is_the_product_of_its_jacobians(name, dtype, tolerance):
 @pytest.mark.parametrize("name", ["mlp", "convolution", "sequence", "experts"])
 @pytest.mark.parametrize("memory", [1, 30_000, 100_000])
 def test_the_kernel_does_not_depend_on_the_memory(name, memory):
-    module = made(name).double()
+    module = ZOO[name]().double()
     found = empirical_ntk(module, POINTS, memory=memory)
     np.testing.assert_allclose(found, by_layer(module, POINTS), rtol=0, atol=1e-12)
 
@@ -50,7 +44,7 @@ def test_the_kernel_does_not_depend_on_the_memory(name, memory):
 @pytest.mark.parametrize("count", [1, 2, 5])
 def test_a_few_points_are_enough(count):
     for name in ("skip", "no points in the product", "time first"):
-        module = made(name).double()
+        module = ZOO[name]().double()
         found = empirical_ntk(module, POINTS[:count])
         np.testing.assert_allclose(found, by_layer(module, POINTS[:count]), rtol=0, atol=1e-12)
 
@@ -69,7 +63,7 @@ def test_a_few_points_are_enough(count):
     ],
 )
 def test_matrix_products_need_no_jacobian(name):
-    function = ModuleFunction(made(name).double())
+    function = ModuleFunction(ZOO[name]().double())
     assert GradientPlan(function, POINTS).factored == list(function.weights)
 
 
@@ -100,7 +94,7 @@ def snapshot(module):
 @pytest.mark.parametrize("name", ["in place", "hooks", "normalised", "reparametrised", "recurrent"])
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])
 def test_the_module_and_the_points_are_left_as_they_were(name, context):
-    module, points = made(name).double(), POINTS.clone()
+    module, points = ZOO[name]().double(), POINTS.clone()
     module(points.clone()).sum().backward()
     expected, before = by_layer(module, points), snapshot(module)
     with context():
