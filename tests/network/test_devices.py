@@ -16,6 +16,7 @@ from network.steps import choice, trial
 from network.steps.dense import DenseStep
 from network.steps.gpu import TritonStep
 from spectral import Architecture, InputError, Problem, limits
+from spectral.dynamics.optimiser import Sgd
 from validation import reproduce
 from validation.studies.paper import common
 
@@ -170,7 +171,7 @@ def test_no_grid_passes_cudas_limit(monkeypatch):
     for kernel in ("forward_layer", "read_out", "backward_layer"):
         monkeypatch.setattr(gpu, kernel, Recorder())
     network = initialise(Architecture(1), dim=2, width=2_100_000)
-    gpu.advance(network, np.ones((1, 1, 1, 2)), np.ones((1, 1, 1)), np.ones(1))
+    TritonStep(network, Sgd(1)).advance(np.ones((1, 1, 1, 2)), np.ones((1, 1, 1)), np.ones(1))
     # CUDA allows 2³¹ - 1 programs on a grid's first axis, and 65,535 on the others.
     assert grids[0][0] > 65_535
     assert all(size <= 65_535 for grid in grids for size in grid[1:])
