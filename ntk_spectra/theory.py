@@ -1,4 +1,4 @@
-"""Commands that need no training."""
+"""Commands that need no training, unless `plan` is given a width."""
 
 from pathlib import Path
 from typing import Annotated
@@ -139,7 +139,30 @@ def plan(
     error: Annotated[
         float, Option(help="The error to reach, as a share of the starting error.")
     ] = 0.1,
+    width: Annotated[
+        int | None, Option(help="Answer for this width, from forecasts.  [default: infinite]")
+    ] = None,
+    precision: o.Precision = None,
+    device: o.Device = "auto",
+    threads: o.Threads = None,
     format: o.Format = "text",
 ) -> None:
     """Give the steps needed for an error, the best and the largest step size, and the floor."""
-    o.show(spectral.plan(o.problem_of(context), error=error), format)
+    require_choice("format", format, FORMATS)
+    if width is None:
+        o.refuse_with(context, "without --width", "precision", "device", "threads")
+        o.show(spectral.plan(o.problem_of(context), error=error), format)
+        return
+    problem = o.problem_of(context)
+    from validation import plan_at_width
+
+    table = plan_at_width(
+        problem,
+        width=width,
+        error=error,
+        precision=precision,
+        seed=context.params["seed"],
+        threads=threads,
+        device=device,
+    )
+    o.show(table, format)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -190,6 +191,19 @@ class Problem:
 
     def _dynamics_under(self, kernel: Kernel) -> Dynamics:
         return self.domain.dynamics(kernel, self.start_kernel, self.optimiser, self.noise)
+
+    def with_steps(self, steps: int) -> Problem:
+        """Change the length of training, and keep the spectrum or Gram matrix that is built.
+
+        Args:
+            steps: How many steps to train for.
+
+        Returns:
+            The new problem.
+        """
+        longer = copy(self)
+        vars(longer).update(steps=limits.require_integer("steps", steps, 1, limits.STEPS))
+        return longer
 
     def settings(self) -> dict[str, object]:
         """Give the fields as plain data.

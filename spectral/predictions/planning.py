@@ -91,8 +91,7 @@ class _Answers(NamedTuple):
     steps_at_fastest_lr: float
 
 
-_COUNTS = ("steps_", "width_")
-"""Quantities whose names start so are whole numbers."""
+WIDTH_ADVICE = "A real network differs, often by much: give --width to plan for one."
 
 
 def plan(problem: Problem, *, error: float = 0.1) -> Table:
@@ -111,16 +110,16 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
     found = uncertain(problem.dynamics, lambda own: _answers(problem, own, error))
     answers, meanings = _Answers(*found.value.tolist()), _meanings(problem, error)
     limit_error = problem.whole_dynamics.stable_lr_error()
-    rows = [plan_row("stable_lr", stable_lr(problem), limit_error, meanings["stable_lr"])]
+    rows = [_row("stable_lr", stable_lr(problem), limit_error, meanings["stable_lr"])]
     for name, value, stderr in zip(answers._fields, answers, found.stderr.tolist(), strict=True):
-        rows.append(plan_row(name, value, stderr, meanings[name]))
+        rows.append(_row(name, value, stderr, meanings[name]))
     notes = [
         _answer(problem, answers, _Answers(*found.stderr), error),
         f"The kernel is the {problem.training_kernel}.",
         *problem.domain.remarks,
     ]
     if problem.kernel is None:
-        notes.append("A real network differs, often by much: give --width to plan for one.")
+        notes.append(WIDTH_ADVICE)
     if math.isnan(answers.floor) and problem.step_sizes.is_constant and not diverges(problem):
         notes.append(UNKNOWN_FLOOR)
     is_estimate = bool(found.stderr.any() or limit_error)
@@ -149,8 +148,8 @@ def _remark5(problem: Problem, error: float) -> tuple[list[dict[str, object]], l
         return [], []
     theta, log10_steps = remark5_horizon(problem, error=error)
     rows = [
-        plan_row("remark5_theta", theta, 0, "the paper's Remark 5 asks for steps theta/(t+1)"),
-        plan_row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
+        _row("remark5_theta", theta, 0, "the paper's Remark 5 asks for steps theta/(t+1)"),
+        _row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
     ]
     count = f"10^{log10_steps:,.0f}" if math.isfinite(log10_steps) else "infinitely many"
     return rows, [f"Remark 5 of Xu and Zhu asks for {count} steps of size {theta:.2g}/(t+1)."]
@@ -185,10 +184,10 @@ def _meanings(problem: Problem, error: float) -> dict[str, str]:
     return {name: f"{meaning}, at infinite width" for name, meaning in meanings.items()}
 
 
-def plan_row(name: str, value: float, stderr: float, meaning: str) -> dict[str, object]:
+def _row(name: str, value: float, stderr: float, meaning: str) -> dict[str, object]:
     """Lay out one quantity of a plan, with only the digits that its standard error leaves."""
     shown = known_digits(value, stderr)
-    if name.startswith(_COUNTS) and math.isfinite(shown):
+    if name.startswith("steps_") and math.isfinite(shown):
         shown = int(shown)
     return {
         "quantity": name,
