@@ -102,6 +102,23 @@ def store(_: object, array: types.Array, offset: types.Integer, vector: Vector) 
 
 
 @intrinsic
+def prefetch(_: object, array: types.Array, offset: types.Integer) -> _Intrinsic:
+    """Ask for a cache line that will soon be read. An address outside the array does no harm."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> None:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # The three flags ask for a read, into the second-level cache, of data.
+        builder.call(function, [address, _INDEX(0), _INDEX(2), _INDEX(1)])
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def splat(_: object, number: types.Number, like: Vector) -> _Intrinsic:
     """Fill a vector as long as `like` with one number."""
 

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from network.compilation import compiled, inlined
-from network.steps.simd import fma, lanes, load, splat, store, total, zero_line
+from network.steps.simd import fma, lanes, load, prefetch, splat, store, total, zero_line
 from spectral.arrays import Array
+
+_NARROWEST_FETCHED = 256
+"""Narrower networks stay in the nearest caches anyway."""
 
 
 class Choices(NamedTuple):
@@ -35,6 +38,14 @@ def _offsets(rows: Array, i: int, pitch: int) -> tuple[int, int, int, int]:
 
 
 @inlined
+def _fetch(matrix: Array, offsets: tuple[int, int, int, int], column: int) -> None:
+    """Ask for one line of the rows that come next. The processor cannot guess which they are."""
+    if matrix.shape[1] >= _NARROWEST_FETCHED:
+        for offset in offsets:
+            prefetch(matrix, offset + column)
+
+
+@inlined
 def choose_in_fours(inputs: Array, choices: Choices, slot: int) -> None:
     """List a layer's active rows, padded to a multiple of four with a row times 0."""
     choose(inputs, choices, slot)
@@ -52,9 +63,11 @@ def forward(
     line = zero_line(matrix)
     for i in range(0, count, 4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        following = _offsets(rows, i + 4 if i + 4 < count else i, matrix.shape[1])
         fa, fb = splat(share * factors[i], line), splat(share * factors[i + 1], line)
         fc, fd = splat(share * factors[i + 2], line), splat(share * factors[i + 3], line)
         for j in range(0, width, lanes(line)):
+            _fetch(matrix, following, j)
             part = fma(fa, load(matrix, a + j, line), load(out, j, line))
             part = fma(fb, load(matrix, b + j, line), part)
             part = fma(fc, load(matrix, c + j, line), part)
@@ -79,10 +92,12 @@ def backward(
     rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
     for i in range((choices.counts[slot] - 1) // 4 * 4, -1, -4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
+        following = _offsets(rows, max(i - 4, 0), matrix.shape[1])
         fa, fb = splat(gain * factors[i], line), splat(gain * factors[i + 1], line)
         fc, fd = splat(gain * factors[i + 2], line), splat(gain * factors[i + 3], line)
         sa = sb = sc = sd = line
         for j in range(0, width, lanes(line)):
+            _fetch(matrix, following, j)
             vector = load(signal, j, line)
             wa, wb = load(matrix, a + j, line), load(matrix, b + j, line)
             wc, wd = load(matrix, c + j, line), load(matrix, d + j, line)
