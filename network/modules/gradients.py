@@ -66,7 +66,7 @@ class GradientPlan:
         self._written_out = [name for name in function.weights if name not in self.factored]
         self._terms = {name: trial.terms(name) for name in self.factored}
         self.most_terms = max(map(sum, self._terms.values()), default=1)
-        floats = sum(function.weights[name].numel() for name in self._written_out)
+        floats: float = sum(function.weights[name].numel() for name in self._written_out)
         for name, terms in self._terms.items():
             floats += sum(terms) * sum(function.weights[name].shape)
         self.kept_bytes = int(floats) * function.dtype.itemsize

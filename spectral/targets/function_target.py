@@ -55,7 +55,7 @@ class FunctionTarget(Target):
         """
         self.function, self.dim, self.name, self.axes = function, dim, name, axes
         rng = np.random.default_rng(seed)
-        found = estimate_energies(self._checked, dim, list(axes or range(dim)), rng, circles)
+        found = self._estimates(rng, circles)
         total = Samples(found.onwards.values[:, :2].sum(axis=1), found.onwards.bias[:2].sum())
         require_energy(float(total.mean))
         self._ends = [_first_unresolved(found, parity) for parity in PARITIES]
@@ -79,6 +79,10 @@ class FunctionTarget(Target):
         rest = _columns(found, [k for k in self._degrees if k not in listed], self._ends)
         rest = Samples(rest.values.sum(axis=1), rest.bias.sum())
         self.unlisted_energy, self._unlisted_stderr = float(rest.mean), float(rest.stderr)
+
+    def _estimates(self, rng: np.random.Generator, circles: int | None) -> CircleEstimates:
+        axes = list(self.axes or range(self.dim))
+        return estimate_energies(self._checked, self.dim, axes, rng, circles)
 
     def __call__(self, points: Array) -> Array:
         return self._checked(points if self.axes is None else points[:, self.axes])
