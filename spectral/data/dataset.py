@@ -56,9 +56,19 @@ class Dataset:
         return int(self.points.shape[1])
 
     @property
+    def label_columns(self) -> Array:
+        """The labels, with one column for each output."""
+        return self.labelled()[1].reshape(len(self.points), -1)
+
+    @property
+    def outputs(self) -> int:
+        """The number of values that are learned at each point."""
+        return int(self.label_columns.shape[1])
+
+    @property
     def energy(self) -> float:
-        """The labels' mean square."""
-        return float(np.mean(self.labelled()[1] ** 2))
+        """The labels' mean square, summed over the outputs."""
+        return float(np.mean(self.label_columns**2) * self.outputs)
 
     def labelled(self) -> tuple[Array, Array]:
         """Give the points and labels, for work that needs both.

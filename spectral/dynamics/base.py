@@ -62,6 +62,10 @@ class Dynamics(ABC):
         """Give the time that gradient flow would need to learn as much as these steps."""
         return float(schedule.elapsed([step])[0])
 
+    def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
+        """Mark the steps whose error is at most `level`. Only the first mark needs to be right."""
+        return self.curve(schedule, steps) <= level
+
     def modes_for(self, horizon: float) -> Modes:
         """Give every mode that matters until that time."""
         return self.modes

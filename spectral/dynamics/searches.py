@@ -64,7 +64,7 @@ def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
         else:
             between = np.geomspace(low + 1, high, _SCAN_POINTS).astype(np.int64)
             steps = np.unique([low, *between.clip(low, high), high])
-        reached = dynamics.curve(schedule, steps) <= level
+        reached = dynamics.reached(schedule, steps, level)
         if reached.any():
             index = max(1, int(reached.argmax()))
             low, high = int(steps[index - 1]), int(steps[index])
@@ -103,13 +103,17 @@ def best_constant_step(
     else:
         centre = math.log(near / (limit - near))
     bounds = centre - _GRID_SPACING, min(centre + _GRID_SPACING, highest)
-    best = minimize_scalar(
-        lambda point: log_error(step_size(point)),
-        bounds=bounds,
-        method="bounded",
-        options={"xatol": _LOG_ODDS_TOLERANCE},
-    )
-    lr = _as_printed(step_size(best.x))
+    # Without noise the largest step is often the best, and a search would only creep up to it.
+    if bounds[1] == highest and log_error(step_size(highest)) < log_error(step_size(highest - 0.1)):
+        best = highest
+    else:
+        best = minimize_scalar(
+            lambda point: log_error(step_size(point)),
+            bounds=bounds,
+            method="bounded",
+            options={"xatol": _LOG_ODDS_TOLERANCE},
+        ).x
+    lr = _as_printed(step_size(best))
     final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
     return BestStep(lr, math.sqrt(max(final, 0) / dynamics.start))
 

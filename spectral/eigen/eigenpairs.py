@@ -1,12 +1,14 @@
-"""Eigenpairs of a symmetric matrix of which only the upper triangle is filled."""
+"""Eigenpairs of a Gram matrix: all of them from its upper triangle, or some from its products."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.eigen.matrices.tiles import TiledGram
 
 _ALWAYS_DENSE = 500
+_TOLERANCE = 1e-15
 _PROBE_TOLERANCE = 1e-6
 _PROBE_MARGIN = 1e-3
 """A probe to the tolerance above finds any eigenvalue that stands out by this share."""
@@ -34,34 +36,37 @@ class Lanczos:
     eigenvalue. A run from a fresh start on the rest of the space then finds them.
     """
 
-    def __init__(self, upper: Array) -> None:
-        from scipy.linalg.blas import dsymv
-
-        self.upper, self.rng = upper, np.random.default_rng(0)
-        self.values, self.vectors = np.empty(0), np.empty((len(upper), 0))
+    def __init__(self, gram: TiledGram, on_product: Callable[[], object]) -> None:
+        self.gram, self._on_product, self.rng = gram, on_product, np.random.default_rng(0)
+        self.shape = gram.size, gram.size
+        self.values, self.vectors = np.empty(0), np.empty((gram.size, 0))
         # ARPACK's tolerance is relative, so an eigenvalue of 0 converges only if it is shifted.
-        start = self.rng.standard_normal(len(upper))
-        self.shift = 2 * np.linalg.norm(dsymv(1.0, upper, start)) / np.linalg.norm(start) or 1.0
+        start = self.rng.standard_normal(gram.size)
+        self.shift = 2 * np.linalg.norm(self._times(start)) / np.linalg.norm(start) or 1.0
+
+    def _times(self, vectors: Array) -> Array:
+        product = self.gram @ vectors
+        self._on_product()
+        return product
 
     def _outside(self, vector: Array) -> Array:
         return np.asarray(vector - self.vectors @ (vector @ self.vectors))
 
     def _search(self, count: int, tolerance: float) -> tuple[Array, Array]:
-        from scipy.linalg.blas import dsymv
         from scipy.sparse.linalg import LinearOperator, eigsh
 
         def multiply(vector: Array) -> Array:
             vector = self._outside(vector)
-            return self._outside(dsymv(1.0, self.upper, vector) + self.shift * vector)
+            return self._outside(self._times(vector) + self.shift * vector)
 
-        start = self.rng.standard_normal(len(self.upper))
-        operator = LinearOperator(self.upper.shape, multiply, dtype=float)
+        start = self.rng.standard_normal(self.gram.size)
+        operator = LinearOperator(self.shape, multiply, dtype=float)
         values, vectors = eigsh(operator, count, which="LA", v0=self._outside(start), tol=tolerance)
         return values - self.shift, vectors
 
-    def extend(self, count: int, *, tolerance: float = 1e-15) -> None:
+    def extend(self, count: int) -> None:
         """Find `count` more eigenpairs, and keep all in descending order."""
-        self._add(*self._search(count, tolerance))
+        self._add(*self._search(count, _TOLERANCE))
 
     def _add(self, values: Array, vectors: Array) -> None:
         values, vectors = np.append(self.values, values), np.hstack([self.vectors, vectors])
@@ -71,7 +76,8 @@ class Lanczos:
     def complete(self, count: int, tie: float, labels: Array | None) -> None:
         """Search on until nothing that is left exceeds the first `count` by more than `tie`.
 
-        If the last of them has further copies, the labels' part in those is found as well.
+        If the last of them has further copies, the part of each column of labels in those is
+        found as well.
         """
         while True:
             cut = self.values[count - 1]
@@ -83,7 +89,8 @@ class Lanczos:
             if np.sum(self.values > cut + tie) == before:
                 break
         if labels is not None:
-            self._add_part_of(labels, self.values[count - 1], tie)
+            for column in labels.T:
+                self._add_part_of(column, self.values[count - 1], tie)
 
     def _add_part_of(self, vector: Array, value: float, tie: float) -> None:
         """Add the vector's part in the copies of an eigenvalue that are still missing.
@@ -91,14 +98,13 @@ class Lanczos:
         Conjugate gradients remove the part that value - A does not annihilate. A second pass
         tells an eigenvector, which survives it, from the rounding that the first pass left.
         """
-        from scipy.linalg.blas import dsymv
         from scipy.sparse.linalg import LinearOperator, cg
 
         def multiply(vector: Array) -> Array:
             vector = self._outside(vector)
-            return self._outside(value * vector - dsymv(1.0, self.upper, vector))
+            return self._outside(value * vector - self._times(vector))
 
-        operator = LinearOperator(self.upper.shape, multiply, dtype=float)
+        operator = LinearOperator(self.shape, multiply, dtype=float)
         for _ in range(2):
             if not vector.any():
                 return
@@ -109,9 +115,7 @@ class Lanczos:
 
     def residual(self) -> float:
         """Give the largest ‖Av - λv‖, which bounds the distance from λ to a true eigenvalue."""
-        from scipy.linalg.blas import dsymm
-
-        residuals = dsymm(1.0, self.upper, self.vectors) - self.vectors * self.values
+        residuals = self._times(self.vectors) - self.vectors * self.values
         return float(np.linalg.norm(residuals, axis=0).max())
 
 

@@ -46,13 +46,11 @@ class Prediction(Tabular):
 
     Attributes:
         problem: What was predicted.
-        modes: The kernel's eigenspaces, with the starting energy in each.
         steps: The steps at which the curves are given.
         error: The exact learning curve.
         error_stderr: Its standard error, which is 0 where the curve is exact.
         corollary4: The first term of Corollary 4, Π(1 - η_s λ), with `sound_rate` as λ.
         corollary4_paper: The same as the paper states it, with `paper_rate`.
-        theorem3: The first term of Theorem 3 as `bound`, with its `best_r` and `residual`.
         sound_rate: The smallest eigenvalue among a polynomial target's degrees, under the kernel
             that training really starts with. None for any other target.
         paper_rate: The whole kernel's eigenvalue at that polynomial's degree, or None.
@@ -63,18 +61,29 @@ class Prediction(Tabular):
     """
 
     problem: Problem
-    modes: Modes
     steps: Array
     error: Array
     error_stderr: Array
     corollary4: Array
     corollary4_paper: Array
-    theorem3: Theorem3
     sound_rate: float | None
     paper_rate: float | None
     c2: float | None
     stable_lr: float
     floor: float | None
+
+    @cached_property
+    def modes(self) -> Modes:
+        """The kernel's eigenspaces, with the starting energy in each.
+
+        On a large data set they are the leading ones that Theorem 3 needs, found on first use.
+        """
+        return _modes(self.problem, self.problem.dynamics)
+
+    @cached_property
+    def theorem3(self) -> Theorem3:
+        """The first term of Theorem 3 as `bound`, with its `best_r` and `residual`."""
+        return theorem3(self.modes, self.problem.step_sizes, self.steps)
 
     @property
     def start(self) -> float:
@@ -155,6 +164,9 @@ class Prediction(Tabular):
                 )
         if self.paper_rate is not None and not self.problem.initialisation.starts_at_zero:
             rates += " It assumes an initial output of 0."
+        domain = self.problem.domain
+        if domain.harmonic_target is None and (known := len(self.modes.counts)) != domain.size:
+            rates += f" Theorem 3's r is sought among the {known:,} leading eigenvalues."
         return " ".join(["Bounds of Xu and Zhu:", rates, *outcomes, self._full_bound_remark()])
 
     def _full_bound_remark(self) -> str:
@@ -311,20 +323,18 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     """
     require_type("problem", problem, Problem)
     require_stable(problem)
-    steps, schedule = checkpoint_steps(problem.steps, checkpoints), problem.step_sizes
+    steps = checkpoint_steps(problem.steps, checkpoints)
     curve = uncertain(problem.dynamics, lambda own: _normalised_curve(problem, own, steps))
     curve.require_resolved()
-    modes, rate = _modes(problem, problem.dynamics), paper_rate(problem)
+    rate = paper_rate(problem)
     sound, as_stated = _corollary4(problem, problem.dynamics, steps)
     return Prediction(
         problem=problem,
-        modes=modes,
         steps=steps,
         error=curve.value,
         error_stderr=curve.stderr,
         corollary4=sound,
         corollary4_paper=as_stated,
-        theorem3=theorem3(modes, schedule, steps),
         sound_rate=None if rate is None else _rates(problem, problem.dynamics)[0],
         paper_rate=rate,
         c2=c2_constant(problem),

@@ -151,14 +151,11 @@ def test_steps_to_error_is_the_first_crossing(schedule, batch, rng):
 
 def test_a_plan_builds_and_diagonalises_one_gram_matrix(rng, monkeypatch):
     calls = []
-    for name in ("upper_triangle", "spectrum_of_triangle"):
-        work = getattr(basis, name)
-        monkeypatch.setattr(
-            basis, name, lambda *a, _work=work, **k: calls.append(_work) or _work(*a, **k)
-        )
+    work = basis.gram_spectrum
+    monkeypatch.setattr(basis, "gram_spectrum", lambda *a, **k: calls.append(a) or work(*a, **k))
     problem = Problem(cube(rng), init="mirrored", batch_size=4, steps=200)
     facts = {row["quantity"]: row["value"] for row in plan(problem, error=0.5).rows()}
-    assert len(calls) == len(set(calls)) == 2
+    assert len(calls) == 1
     best = normalised_curve(replace(problem, lr=float(facts["best_lr"])))[-1]
     assert float(facts["error_at_best_lr"]) == pytest.approx(best, rel=0.01)
     assert best < normalised_curve(replace(problem, lr=0.8 * float(facts["best_lr"])))[-1]

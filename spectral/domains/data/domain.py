@@ -8,6 +8,7 @@ from spectral.arrays import Array
 from spectral.data.dataset import Dataset
 from spectral.domains.base import Domain
 from spectral.domains.data.basis import GramBasis
+from spectral.domains.data.dynamics import DataDynamics
 from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.mini_batch import MiniBatchDynamics
 from spectral.dynamics.base import Dynamics
@@ -50,6 +51,8 @@ class DataDomain(Domain):
         return MiniBatchDynamics(basis, optimiser.batch_size, noise)
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
+        assert isinstance(dynamics, DataDynamics), "These are the dynamics that this domain gave."
+        dynamics.basis.diagonalise()
         return held_out_error(dynamics.modes, size, ridge, noise)
 
     @property

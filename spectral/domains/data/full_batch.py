@@ -6,39 +6,51 @@ from functools import cached_property
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.domains.data.basis import GramBasis
-from spectral.domains.data.stability import stable_step
-from spectral.dynamics.base import Dynamics
-from spectral.dynamics.modes import Modes
+from spectral.domains.data.dynamics import DataDynamics
 from spectral.dynamics.schedule import Schedule
+from spectral.eigen.matrices.krylov import Eigenbasis
 from spectral.runtime.cancellation import stop_if_cancelled
 
 _ENTRIES_AT_ONCE = 2**18
+_TOLERANCE, _NEGLIGIBLE = 2e-7, 1e-20
+"""The mean squared error is resolved to this share of itself, or of its start."""
+_STEPS_CHECKED = 32
 
 
-class FullBatchDynamics(Dynamics):
-    """The exact error on the data's own points."""
-
-    def __init__(self, basis: GramBasis) -> None:
-        self.basis = basis
-
-    @property
-    def modes(self) -> Modes:
-        return self.basis.modes
+class FullBatchDynamics(DataDynamics):
+    """The error on the data's own points, to seven digits or more."""
 
     def curve(self, schedule: Schedule, steps: Array) -> Array:
-        kept = schedule.contraction(self.modes.eigenvalues, steps)
-        return np.asarray(kept**2 @ self.modes.energies)
+        return self.basis.answer(lambda own: self._errors(own, schedule, steps), self._agree)
 
-    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
+    def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
+        def agree(errors: Array, others: Array) -> bool:
+            marks = np.maximum.accumulate(np.array([errors, others]) <= level, axis=1)
+            return np.array_equal(marks[0], marks[1]) or self._agree(errors, others)
+
+        return self.basis.answer(lambda own: self._errors(own, schedule, steps), agree) <= level
+
+    def _errors(self, basis: Eigenbasis, schedule: Schedule, steps: Array) -> Array:
+        modes = self.basis.modes_of(basis)
+        return np.asarray(schedule.contraction(modes.eigenvalues, steps) ** 2 @ modes.energies)
+
+    def _agree(self, errors: Array, others: Array) -> bool:
+        # A schedule that diverges is refused, however far it goes.
+        return not np.isfinite(errors).all() or np.allclose(
+            errors, others, _TOLERANCE, _NEGLIGIBLE * self.start
+        )
+
+    def _stretch(self, schedule: Schedule, first: int, end: int) -> Iterator[tuple[int, Array]]:
+        self.curve(schedule, np.linspace(first, end - 1, _STEPS_CHECKED).astype(int))
         values, energies = self.modes.eigenvalues, self.modes.energies
-        yield 0, np.array([energies.sum()])
+        energies = energies * schedule.contraction(values, [first])[0] ** 2
+        yield first, np.array([energies.sum()])
         length = 1 + _ENTRIES_AT_ONCE // len(values)
-        for first in range(1, stop, length):
+        for low in range(first + 1, end, length):
             stop_if_cancelled()
-            rates = schedule.rates(first - 1, min(first + length, stop) - 1)
+            rates = schedule.rates(low - 1, min(low + length, end) - 1)
             kept = np.cumprod((1 - np.outer(rates, values)) ** 2, axis=0)
-            yield first, kept @ energies
+            yield low, kept @ energies
             energies = kept[-1] * energies
 
     def stable_lr(self) -> float:
@@ -46,7 +58,7 @@ class FullBatchDynamics(Dynamics):
 
     @cached_property
     def _stable_lr(self) -> float:
-        return stable_step(self.basis.triangle, None)
+        return 2 / self.basis.largest_eigenvalue()
 
     def floor(self, lr: float) -> float:
         return self.never_learned()

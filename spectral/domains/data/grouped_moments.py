@@ -21,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.domains.data.basis import Directions
 from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 
@@ -40,12 +41,14 @@ class GroupedMoments:
 
     With A_gab the sum of u_ia u_ib over group g, `overlaps[a, g]` is A_gaa, and
     `couplings[k, g, h]` is the sum of λ_aλ_b A_gab A_hab over pool k. `sums` and `products` hold
-    each term's λ_a + λ_b and λ_aλ_b, and `shares` each group's share of the points.
+    each term's λ_a + λ_b and λ_aλ_b, and `shares` each group's share of the points. `intakes`
+    holds each mode's λ², times the number of eigenvectors whose noise it takes.
     """
 
     shares: Array
     sums: Array
     products: Array
+    intakes: Array
     overlaps: Array
     couplings: Array
     start: Moments
@@ -67,7 +70,7 @@ class GroupedMoments:
         size = len(self.overlaps)
         energies, pools = kept[:size] * moments.energies, kept[size:, None] * moments.pools
         for gains, squares in drives:
-            energies += gains[:size] * self.products[:size] * (self.overlaps @ squares)
+            energies += gains[:size] * self.intakes * (self.overlaps @ squares)
             coupled = self.couplings.reshape(-1, len(squares)) @ squares
             pools += gains[size:, None] * coupled.reshape(pools.shape)
         return Moments(energies, pools)
@@ -75,7 +78,7 @@ class GroupedMoments:
     def feedback(self, gains: Array) -> Array:
         """Give the matrix that takes a drive with these gains to the residuals that it adds."""
         size = len(self.overlaps)
-        matrix = (self.overlaps.T * (gains[:size] * self.products[:size])) @ self.overlaps
+        matrix = (self.overlaps.T * (gains[:size] * self.intakes)) @ self.overlaps
         matrix += np.tensordot(gains[size:], self.couplings, axes=1)
         return np.asarray(matrix / self.shares[:, None])
 
@@ -94,33 +97,31 @@ class GroupedMoments:
         return float(self.combine(self.start, still, (gains, squares)).energies.sum())
 
 
-def group_moments(
-    eigenvalues: Array, vectors: Array, start: Array, groups: list[Array], pool_ratio: float
-) -> GroupedMoments:
+def group_moments(directions: Directions, groups: list[Array], pool_ratio: float) -> GroupedMoments:
     """Sum the exact recursion's coefficients over groups of points and pools of mode pairs.
 
     Args:
-        eigenvalues: Those of Gram/n, largest first.
-        vectors: The eigenvectors, one to a column.
-        start: The matrix c at step 0.
+        directions: The modes, with the matrix c at step 0.
         groups: The indices of each group's points.
         pool_ratio: The factor by which decay rates in one pool may differ.
 
     Returns:
         The grouped recursion.
     """
-    count = len(groups)
+    count, vectors, start = len(groups), directions.vectors, directions.start
+    eigenvalues, exact, paired = directions.values, directions.exact, len(directions.start)
     parts = [vectors[group] for group in groups]
     couplings: dict[complex, Array] = defaultdict(lambda: np.zeros((count, count)))
     starts: dict[complex, Array] = defaultdict(lambda: np.zeros(count))
     rates: dict[complex, Array] = defaultdict(lambda: np.zeros(3))
-    for mode, overlaps in _overlaps_with_later_modes(parts):
-        later, moments = eigenvalues[mode + 1 :], start[mode, mode + 1 :]
+    for mode, overlaps in _overlaps_with_later_modes([part[:, :paired] for part in parts]):
+        later, moments = eigenvalues[mode + 1 : paired], start[mode, mode + 1 :]
         sums, products = eigenvalues[mode] + later, eigenvalues[mode] * later
         # A pool's rate is the mean over its pairs, weighted by how much the groups see of each.
         weights = np.einsum("gb,gb->b", overlaps, overlaps) + 1e-100
         weighted = weights * np.array([np.ones_like(sums), sums, products])
-        scaled = overlaps * np.sqrt(products)
+        # Only two true eigenvectors share noise.
+        scaled = overlaps * np.sqrt(products) * (np.arange(mode + 1, paired) < exact)
         for pool, run in _pool_runs(
             sums / eigenvalues[0], products / eigenvalues[0] ** 2, pool_ratio
         ):
@@ -133,9 +134,13 @@ def group_moments(
         shares=np.array([len(group) for group in groups]) / len(vectors),
         sums=np.append(2 * eigenvalues, sums / weight),
         products=np.append(eigenvalues**2, products / weight),
+        intakes=directions.counts * eigenvalues**2,
         overlaps=np.column_stack([np.einsum("ia,ia->a", part, part) for part in parts]),
         couplings=2 * np.reshape(list(couplings.values()), (-1, count, count)),
-        start=Moments(np.diag(start).copy(), 2 * np.reshape(list(starts.values()), (-1, count))),
+        start=Moments(
+            np.pad(np.diag(start), (0, len(eigenvalues) - paired)),
+            2 * np.reshape(list(starts.values()), (-1, count)),
+        ),
     )
 
 

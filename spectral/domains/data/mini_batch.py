@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
@@ -9,23 +10,26 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
+from spectral.domains.data.dynamics import DataDynamics
+from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.moments import SecondMoments
 from spectral.domains.data.stability import ALL_MODES, LEADING_MODES_ERROR, stable_step
 from spectral.dynamics.base import Dynamics
-from spectral.dynamics.modes import Modes
 from spectral.dynamics.schedule import Schedule
 
-_FIRST_STRETCH, _GROWTH = 256, 8
 _BLOCK = 2**16
 _CURVES_KEPT = 1024
+_LOOK_AHEAD = 1.5
 
 
-class MiniBatchDynamics(Dynamics):
+class MiniBatchDynamics(DataDynamics):
     """The error on the data's own points: exact where that is cheap, and otherwise checked."""
 
     def __init__(self, basis: GramBasis, batch_size: int, noise: float) -> None:
-        self.basis, self.batch_size, self.noise = basis, batch_size, noise
-        moments = SecondMoments(basis, batch_size, noise)
+        super().__init__(basis)
+        self.batch_size, self.noise = batch_size, noise
+        # Each output has label noise of its own.
+        moments = SecondMoments(basis, batch_size, noise * math.sqrt(basis.data.outputs))
         # A plan asks for the same curves many times.
         self.follow = lru_cache(_CURVES_KEPT)(moments.follow)
         self.settle = lru_cache(_CURVES_KEPT)(moments.floor)
@@ -34,24 +38,29 @@ class MiniBatchDynamics(Dynamics):
     def __reduce__(self) -> tuple[type[MiniBatchDynamics], tuple[GramBasis, int, float]]:
         return MiniBatchDynamics, (self.basis, self.batch_size, self.noise)
 
-    @property
-    def modes(self) -> Modes:
-        return self.basis.modes
-
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         return self.follow(schedule, int(steps[-1])).curve.at(steps)
+
+    def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
+        """Look no further than needed. Sampling only ever adds to the full batch's error."""
+        marks = FullBatchDynamics(self.basis).reached(schedule, steps, level)
+        if not marks.any():
+            return marks
+        last, marks = _LOOK_AHEAD * max(1, steps[marks.argmax()]), np.zeros_like(marks)
+        while True:
+            near = steps <= last
+            marks[near] = self.curve(schedule, steps[near]) <= level
+            if marks.any() or near.all():
+                return marks
+            last *= _LOOK_AHEAD**2
 
     def sketch(self, schedule: Schedule, steps: Array) -> Array:
         return self._sketch(schedule, int(steps[-1])).at(steps)
 
-    def blocks(self, schedule: Schedule, stop: int) -> Iterator[tuple[int, Array]]:
-        """Look ever further ahead, since a search usually ends long before `stop`."""
-        first, end = 0, min(_FIRST_STRETCH, stop)
-        while first < stop:
-            for low in range(first, end, _BLOCK):
-                steps = np.append(np.arange(low, min(low + _BLOCK, end)), end - 1)
-                yield low, self.curve(schedule, steps)[:-1]
-            first, end = end, min(_GROWTH * end, stop)
+    def _stretch(self, schedule: Schedule, first: int, end: int) -> Iterator[tuple[int, Array]]:
+        for low in range(first, end, _BLOCK):
+            steps = np.append(np.arange(low, min(low + _BLOCK, end)), end - 1)
+            yield low, self.curve(schedule, steps)[:-1]
 
     def stable_lr(self) -> float:
         return self._stable_lr
@@ -64,7 +73,7 @@ class MiniBatchDynamics(Dynamics):
     def _stable_lr(self) -> float:
         if self.batch_size == 1:
             return 2 / self.basis.kernel.trace
-        return stable_step(self.basis.triangle, self.batch_size)
+        return stable_step(self.basis.gram, self.basis.leading_pairs, self.batch_size)
 
     def floor(self, lr: float) -> float:
         if self.noise == 0 and self.never_learned() == 0:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,18 +25,24 @@ from spectral.runtime.progress import progress_bar
 
 
 class Resolution(NamedTuple):
-    """How finely points are grouped, decay rates are pooled, and steps are followed."""
+    """How finely points are grouped, decay rates are pooled, and steps are followed.
+
+    On a large data set, only `eigenvectors` are followed one by one. Stand-ins take the others'
+    noise, and every other resolution moves those by twice their standard error.
+    """
 
     groups: int
     pool_ratio: float
     bend: float
+    eigenvectors: int = 8
+    shifted: bool = False
 
 
 _RESOLUTIONS = (
-    Resolution(12, 1.3, 1e-3),
-    Resolution(32, 1.15, 3e-4),
-    Resolution(80, 1.08, 1e-4),
-    Resolution(200, 1.05, 4e-5),
+    Resolution(12, 1.3, 1e-3, 8, shifted=True),
+    Resolution(32, 1.15, 3e-4, 16),
+    Resolution(80, 1.08, 1e-4, 48, shifted=True),
+    Resolution(200, 1.05, 4e-5, 128),
 )
 _SKETCH = _RESOLUTIONS[1]._replace(bend=3e-3)
 _AGREEMENT = 0.01
@@ -92,15 +97,23 @@ class SecondMoments:
     def __init__(self, basis: GramBasis, batch_size: int, noise: float) -> None:
         self.basis, self.sampling, self.noise = basis, 1 / batch_size, noise
         self._models: dict[int, GroupedMoments] = {}
+        self._fineness: dict[int, tuple[int, int]] = {}
+        self._horizon = -1.0
 
     def follow(self, schedule: Schedule, last: int) -> Checked:
         """Give the curve up to a step, or refuse it."""
         work = max(len(self.basis.data.points) ** 3, _SMALLEST_STEP_WORK) * last
-        if work > _CHEAP_WORK:
+        if work > _CHEAP_WORK or not self.basis.is_whole:
             curves = (self._grouped(resolution, schedule, last) for resolution in _RESOLUTIONS)
             for coarser, finer in pairwise(curves):
                 if _agree(coarser, finer, last):
                     return Checked(finer, coarser)
+        if self.basis.diagonalise():
+            self._models.clear()
+            return self.follow(schedule, last)
+        if not self.basis.is_whole:
+            # The last two resolutions' difference is then stated as the curve's error.
+            return Checked(*(self._grouped(own, schedule, last) for own in _RESOLUTIONS[:-3:-1]))
         if work > _AFFORDABLE_WORK:
             raise InputError(
                 "The mini-batch curve on this data cannot be predicted to 2% for so many steps. "
@@ -114,6 +127,7 @@ class SecondMoments:
 
     def floor(self, lr: float) -> tuple[float, float]:
         """Give the error that a constant step settles at, and an estimate of that one's error."""
+        self._cover(0.0)
         floors = (self._model(each).floor(lr, self.sampling, self.noise) for each in _RESOLUTIONS)
         for coarser, finer in pairwise(floors):
             gap = 0.0 if finer == coarser else abs(finer - coarser)
@@ -122,6 +136,7 @@ class SecondMoments:
         return finer, max(gap, _LEAST_DOUBT * finer)
 
     def _grouped(self, resolution: Resolution, schedule: Schedule, last: int) -> Curve:
+        self._cover(float(schedule.elapsed([last])[0]))
         model = self._model(resolution)
         return Curve.through(
             strides(model, schedule, self.sampling, self.noise, last, resolution.bend)
@@ -129,18 +144,27 @@ class SecondMoments:
 
     def _model(self, resolution: Resolution) -> GroupedMoments:
         if resolution.groups not in self._models:
-            groups = group_points(*self._profiles, resolution.groups)
+            directions = self.basis.directions(
+                resolution.eigenvectors, shifted_at=self._horizon if resolution.shifted else None
+            )
+            groups = group_points(*point_profiles(directions), resolution.groups)
+            self._fineness[resolution.groups] = self.basis.fineness
             self._models[resolution.groups] = group_moments(
-                *self.basis.eigenpairs, self.basis.start_moments, groups, resolution.pool_ratio
+                directions, groups, resolution.pool_ratio
             )
         return self._models[resolution.groups]
 
-    @cached_property
-    def _profiles(self) -> tuple[Array, Array]:
-        return point_profiles(*self.basis.eigenpairs, self.basis.label_parts)
+    def _cover(self, horizon: float) -> None:
+        """Drop the models whose stand-ins do not reach this sum of step sizes."""
+        if horizon > self._horizon:
+            self.basis.cover_noise(horizon)
+            for groups, fineness in self._fineness.items():
+                if fineness != self.basis.fineness:
+                    self._models.pop(groups, None)
+            self._horizon = horizon
 
     def _exact(self, schedule: Schedule, last: int) -> Iterator[tuple[int, float]]:
-        values, vectors = self.basis.eigenpairs
+        values, vectors = self.basis.whole.values, self.basis.whole.vectors
         sums, products = np.add.outer(values, values), np.outer(values, values)
         moments = self.basis.start_moments
         yield 0, float(moments.trace())

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.domains.data.basis import Directions
 
 _SCALES_PER_DECADE = 2
 _RESIDUAL_WEIGHT = 0.1
 """How much a difference in residuals counts, beside a difference in influence."""
 
 
-def point_profiles(eigenvalues: Array, vectors: Array, start: Array) -> tuple[Array, Array]:
+def point_profiles(directions: Directions) -> tuple[Array, Array]:
     """Describe each point by its influence and its residual, on every time scale.
 
     The noise from sampling point i that is left after a time s is Σ_a u_ia² λ_a² exp(-2λ_a s)
@@ -19,19 +20,20 @@ def point_profiles(eigenvalues: Array, vectors: Array, start: Array) -> tuple[Ar
     either factor is the same throughout the group.
 
     Args:
-        eigenvalues: Those of Gram/n, largest first.
-        vectors: The eigenvectors, one to a column.
-        start: A typical starting residual, in the eigenbasis.
+        directions: The modes, with the labels' part in each.
 
     Returns:
         A row of features for each point, and each point's weight.
     """
-    positive = eigenvalues[eigenvalues > 0]
-    count = 2 + math.ceil(_SCALES_PER_DECADE * math.log10(positive[0] / positive[-1]))
-    times = np.append(0, np.geomspace(1 / positive[0], 3 / positive[-1], count))
+    eigenvalues, vectors = directions.values, directions.vectors
+    fastest, slowest = eigenvalues.max(), eigenvalues[eigenvalues > 0].min()
+    count = 2 + math.ceil(_SCALES_PER_DECADE * math.log10(fastest / slowest))
+    times = np.append(0, np.geomspace(1 / fastest, 3 / slowest, count))
     left = np.exp(-np.outer(eigenvalues, times))
-    influence = _over_mean(vectors**2 @ (eigenvalues[:, None] * left) ** 2)
-    residuals = _over_mean((vectors @ (start[:, None] * left)) ** 2)
+    intakes = directions.counts[:, None] * (eigenvalues[:, None] * left) ** 2
+    influence = _over_mean(vectors**2 @ intakes)
+    squares = [(vectors @ (part[:, None] * left)) ** 2 for part in directions.parts.T]
+    residuals = _over_mean(np.sum(squares, axis=0))
     features = np.sqrt(np.hstack([influence, _RESIDUAL_WEIGHT**2 * residuals]))
     return features, 1 + residuals.mean(axis=1)
 

@@ -7,12 +7,13 @@ In a steady state, squared residuals d at the n points cause the residuals T·d,
 The second moments grow without bound from the step at which T's largest eigenvalue is 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.eigen.eigenpairs import Lanczos, all_eigenpairs
+from spectral.eigen.matrices.tiles import TiledGram
 
 _FIRST_MODES = 64
 ALL_MODES = 600
@@ -23,51 +24,34 @@ _SETTLED = 1e-3
 """More modes are used until leaving out half of them moves the limit by less than this share."""
 
 
-def stable_step(upper: Array, batch_size: int | None) -> float:
+def stable_step(
+    gram: TiledGram, leading: Callable[[int], tuple[Array, Array]], batch_size: int
+) -> float:
     """Find the constant step size from which the mean squared error grows without bound.
 
     Args:
-        upper: The Gram matrix's upper triangle, with zeros below it.
-        batch_size: The number of samples in a step, or None for the full batch.
+        gram: The Gram matrix.
+        leading: Gives so many of the largest eigenvalues of Gram/n, and their eigenvectors.
+        batch_size: The number of samples in a step.
 
     Returns:
         The step size.
     """
-    size, diagonal = len(upper), np.diag(upper)
-    leading = _Leading(upper)
-    if batch_size is None:
-        return 2 / float(leading.pairs(1, 1e-15)[0][0])
-    row_squares = np.einsum("ij,ij->i", upper, upper) + np.einsum("ij,ij->j", upper, upper)
-    first, second = diagonal, (row_squares - diagonal**2) / size
+    size = gram.size
+    first, second = np.full(size, gram.kernel.trace), gram.row_squares() / size
 
     def limit(values: Array, vectors: Array) -> float:
         return _Feedback.of(values, vectors, first, second, batch_size).limit()
 
     count = size if size <= ALL_MODES else _FIRST_MODES
     while True:
-        values, vectors = leading.pairs(count, 1e-6)
+        values, vectors = leading(count)
         found, half = limit(values, vectors), count // 2
-        if count >= size or abs(limit(values[:half], vectors[:, :half]) / found - 1) < _SETTLED:
+        if count >= size or len(values) < count:
+            return found
+        if abs(limit(values[:half], vectors[:, :half]) / found - 1) < _SETTLED:
             return found
         count *= 2
-
-
-class _Leading:
-    """Ever more of the leading eigenpairs of Gram/n, with no work done twice."""
-
-    def __init__(self, upper: Array) -> None:
-        self.upper, self.found = upper, Lanczos(upper)
-
-    def pairs(self, count: int, tolerance: float) -> tuple[Array, Array]:
-        found, size = self.found, len(self.upper)
-        if len(found.values) < min(count, size):
-            if size <= 1000 or count > size // 8:
-                values, vectors = all_eigenpairs(self.upper)
-                assert vectors is not None
-                found.values, found.vectors = values, vectors
-            else:
-                found.extend(count - len(found.values), tolerance=tolerance)
-        return found.values[:count] / size, found.vectors[:, :count]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Kernel matrices on data: their entries, products with them, and their Krylov spaces."""
