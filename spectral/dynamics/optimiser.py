@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from spectral.arrays import Array
@@ -41,6 +42,22 @@ class Optimiser(ABC):
     def horizon(self, schedule: Schedule, step: int) -> float:
         """Give the time in which gradient flow would move a slow mode at least as far."""
         return float(schedule.elapsed([step])[0]) / (1 - self.momentum)
+
+    def reach(self, rates: Array) -> Array:
+        """Give, at [t, s], the factor with which step s's gradient has acted by step t."""
+        reach = np.zeros((len(rates) + 1, len(rates)))
+        decays = self.momentum ** np.arange(len(rates))
+        for step, rate in enumerate(rates):
+            reach[step + 1, : step + 1] = reach[step, : step + 1] + rate * decays[step::-1]
+        return reach
+
+    def travel(self, schedule: Schedule, steps: Array) -> Array:
+        """Give the share of a very slow mode that is learned by each step, over its eigenvalue."""
+        if not self.momentum:
+            return schedule.elapsed(steps)
+        rates = schedule.rates(0, int(steps[-1]))
+        velocities = (1 - self.momentum ** np.arange(1, len(rates) + 1)) / (1 - self.momentum)
+        return np.append(0, np.cumsum(rates * velocities))[steps]
 
     def share_left(self, schedule: Schedule, eigenvalues: ArrayLike, steps: ArrayLike) -> Array:
         """Give the share of a mode's mean error that is left, by step (rows) and eigenvalue."""

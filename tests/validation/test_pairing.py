@@ -6,6 +6,7 @@ import pytest
 from network import Simulation, train
 from network.sampling import first_samples
 from spectral import Architecture, Dataset, InputError, Problem, ntk, sample_sphere
+from spectral.dynamics.optimiser import Momentum
 from validation import needed_steps, validate
 from validation.comparison.pairing import kernel_sgd, last_paired_step, pair
 
@@ -15,19 +16,20 @@ DATA = Dataset(POINTS, np.sign(POINTS[:, 0]))
 
 
 @pytest.mark.parametrize(("steps", "batch"), [(150, 1), (30, 7), (3, 100), (1, 1100)])
-def test_the_twin_is_sgd_taken_one_step_at_a_time(rng, steps, batch):
+@pytest.mark.parametrize("momentum", [0, 0.8])
+def test_the_twin_is_sgd_taken_one_step_at_a_time(rng, steps, batch, momentum):
     kernel, tests = ntk(Architecture(2)), sample_sphere(9, dim=4, rng=rng)
     points = sample_sphere(steps * batch, dim=4, rng=rng).reshape(steps, batch, 4)
-    labels, rates = rng.standard_normal((steps, batch)), rng.uniform(0, 2, steps)
+    labels, rates = rng.standard_normal((steps, batch)), rng.uniform(0, 2 * (1 - momentum), steps)
     read = np.unique([0, steps // 2, steps])
-    found = kernel_sgd(kernel, points, labels, rates, tests, read)
+    found = kernel_sgd(kernel, points, labels, rates, tests, read, Momentum(batch, momentum))
 
     everywhere = np.vstack([*points, tests])
     for scale, changes in zip((1 / 1.5, 1, 1.5), found, strict=True):
-        outputs = [np.zeros(len(everywhere))]
+        outputs, pull = [np.zeros(len(everywhere))], 0
         for step in range(steps):
             errors = labels[step] - outputs[-1][step * batch : (step + 1) * batch]
-            pull = scale * kernel(everywhere @ points[step].T) @ errors / batch
+            pull = momentum * pull + scale * kernel(everywhere @ points[step].T) @ errors / batch
             outputs.append(outputs[-1] + rates[step] * pull)
         np.testing.assert_allclose(changes, np.array(outputs)[read, -9:], atol=1e-12)
 

@@ -167,7 +167,9 @@ def _own_kernel_explains(runs: Runs, theory: Problem, tests: list[Gaps]) -> bool
 
 
 def _require_match(runs: Runs, prediction: Prediction, needed: Array) -> None:
-    if not runs.problem.settings().items() <= prediction.problem.settings().items():
+    theirs = prediction.problem.settings()
+    theirs.pop("kernel", None)
+    if runs.problem.settings() != theirs:
         raise InputError("The prediction is for another problem. Only its kernel may differ.")
     if not np.isin(needed, runs.steps).all():
         raise InputError(f"A comparison needs runs with the checkpoints {needed.tolist()}.")

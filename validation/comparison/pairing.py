@@ -4,6 +4,8 @@ From the run's own initial output f_0, the twin is
 
     f_t = f_0 + Σ_(s<t) a_s h(⟨x_s, ·⟩),   a_s = η_s (y_s - f_s(x_s)) / B.
 
+With momentum μ, η_s becomes Σ_(s<=j<t) η_j μ^(j-s), as each sample keeps acting.
+
 The luck of the draw is the same for both, so only the width and the kernel can part them.
 """
 
@@ -21,12 +23,14 @@ from network.steps.choice import outputs_at
 from network.training import single_threaded_workers
 from spectral import Problem, limits
 from spectral.arrays import Array
+from spectral.dynamics.optimiser import Optimiser, Sgd
 from spectral.kernels.base import Kernel
 from spectral.runtime.cancellation import stop_if_cancelled
 
 RIVAL_FACTOR = 1.5
 """Agreement must rule out the two rival kernels that are this much smaller and larger."""
 
+_PLAIN = Sgd(batch_size=None)
 _SCALES = np.array([1 / RIVAL_FACTOR, 1, RIVAL_FACTOR])
 _FEWEST_SAMPLES, _MOST_SAMPLES = 256, 1000
 _UPDATES_PER_PAIR = 5000
@@ -119,7 +123,9 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
         points, labels = first_samples(problem, simulation.seed, run, len(rates))
         errors = labels - _initial_outputs(runs, run, points)
         with np.errstate(over="ignore", invalid="ignore"):  # The larger rival may diverge.
-            changes = kernel_sgd(kernel, points, errors, rates, tests[watched], steps)
+            changes = kernel_sgd(
+                kernel, points, errors, rates, tests[watched], steps, problem.optimiser
+            )
         return changes, truth[watched], share_regression(problem, tests[watched])
 
     # A twin may draw its network again, so no more run at once than did in training.
@@ -141,7 +147,13 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
 
 
 def kernel_sgd(
-    kernel: Kernel, points: Array, errors: Array, rates: Array, tests: Array, steps: Array
+    kernel: Kernel,
+    points: Array,
+    errors: Array,
+    rates: Array,
+    tests: Array,
+    steps: Array,
+    optimiser: Optimiser = _PLAIN,
 ) -> Array:
     """Run SGD at infinite width, under the smaller rival, the kernel and the larger rival.
 
@@ -152,44 +164,51 @@ def kernel_sgd(
         rates: The step size of each step.
         tests: The points at which to read the output.
         steps: The increasing steps at which to read it, from 0.
+        optimiser: Says how long each gradient keeps acting.
 
     Returns:
         The change in the output, with shape (3, steps, tests).
     """
     batch = errors.shape[1]
     samples = points.reshape(-1, points.shape[2])
-    weights = _sample_weights(kernel, samples, errors.ravel(), rates, batch)
+    reach, step_of = optimiser.reach(rates) / batch, np.arange(len(samples)) // batch
+    residuals = _scaled_residuals(kernel, samples, errors.ravel(), reach, batch)
     changes = np.zeros((len(_SCALES), len(steps), len(tests)))
     for start in range(0, len(samples), _MOST_SAMPLES):
         stop_if_cancelled()
         values = kernel(samples[start : start + _MOST_SAMPLES] @ tests.T)
         for index, step in enumerate(steps):
             seen = values[: max(0, step * batch - start)]
-            changes[:, index] += weights[:, start : start + len(seen)] @ seen
+            own = slice(start, start + len(seen))
+            changes[:, index] += (residuals[:, own] * reach[step, step_of[own]]) @ seen
     return changes
 
 
-def _sample_weights(
-    kernel: Kernel, samples: Array, errors: Array, rates: Array, batch: int
+def _scaled_residuals(
+    kernel: Kernel, samples: Array, errors: Array, reach: Array, batch: int
 ) -> Array:
-    """Give c·a_s for each scale c of the kernel, a block of whole steps at a time."""
+    """Give c·(y_s - f_s(x_s)) for each scale c of the kernel, a block of whole steps at a time."""
     from scipy.linalg.blas import dtrsv
 
-    gains = np.outer(_SCALES, np.repeat(rates, batch) / batch)
     step_of = np.arange(len(samples)) // batch
-    weights = np.zeros_like(gains)
+
+    def felt(by: slice, of: slice) -> Array:
+        """Give how much each sample's output has changed with each earlier one's residual."""
+        return np.asarray(kernel(samples[by] @ samples[of].T) * reach[step_of[by]][:, step_of[of]])
+
+    residuals = np.zeros((len(_SCALES), len(samples)))
     length = batch * max(1, _BLOCK // batch)
     for start in range(0, len(samples), length):
         own = slice(start, start + length)
-        learned = weights[:, :start] @ kernel(samples[:start] @ samples[own].T)
-        weights[:, own] = gains[:, own] * (errors[own] - learned)
+        learned = residuals[:, :start] @ felt(own, slice(start)).T
+        residuals[:, own] = _SCALES[:, None] * (errors[own] - learned)
         if length == batch:
             continue
         # A sample also feels the block's earlier steps, which makes a triangular system.
-        felt = kernel(samples[own] @ samples[own].T) * np.greater.outer(step_of[own], step_of[own])
-        for row, gain in zip(weights, gains, strict=True):
-            row[own] = dtrsv(gain[own, None] * felt, row[own], lower=1, diag=1)
-    return weights
+        within = felt(own, own)
+        for row, scale in zip(residuals, _SCALES, strict=True):
+            row[own] = dtrsv(scale * within, row[own], lower=1, diag=1)
+    return residuals
 
 
 def _initial_outputs(runs: Runs, run: int, points: Array) -> Array:

@@ -10,6 +10,7 @@ from network import Simulation
 from network.probes.error import measured_degrees
 from spectral import Problem
 from spectral.arrays import Array
+from spectral.dynamics.optimiser import Optimiser, Sgd
 from spectral.dynamics.schedule import Schedule
 from validation.comparison.pairing import Twins, last_paired_step
 from validation.comparison.speed import Speed
@@ -23,6 +24,7 @@ from validation.comparison.verdict import (
 )
 from validation.reporting.statistics import Measured, mean
 
+_PLAIN = Sgd(batch_size=None)
 _EARLY = 10.0
 """The fit uses steps until Σ η·Φ(1) reaches this, before finite width has had much time to act."""
 _BIAS_PER_VARIANCE = 1.5
@@ -57,7 +59,7 @@ class _Fit:
     rate: Measured
     tests: int
     elapsed: float
-    """Σ η over the fit."""
+    """The optimiser's `travel` over the fit, which is Σ η without momentum."""
     luck: float
     """What the twins learned of this degree, over the mean for all draws of the samples."""
     bias: float
@@ -91,18 +93,26 @@ def fitting_steps(problem: Problem, simulation: Simulation) -> Array:
     reach = _EARLY / problem.whole_kernel.trace
     paired = last_paired_step(problem, simulation)
     candidates = np.arange(1, paired + 1)
-    last = candidates[max(0, bisect_left(problem.step_sizes.elapsed(candidates), reach) - 1)]
+    travelled = problem.optimiser.travel(problem.step_sizes, candidates)
+    last = candidates[max(0, bisect_left(travelled, reach) - 1)]
     return np.unique(np.ceil(last / np.array([8, 3, 1])).astype(int))
 
 
-def fit_rate(remaining: Array, steps: Array, schedule: Schedule, guess: float = 0) -> Measured:
-    """Fit β in E[remaining] = Π(1 - η_s β).
+def fit_rate(
+    remaining: Array,
+    steps: Array,
+    schedule: Schedule,
+    guess: float = 0,
+    optimiser: Optimiser = _PLAIN,
+) -> Measured:
+    """Fit β in E[remaining] = Π(1 - η_s β), or in its counterpart with momentum.
 
     Args:
         remaining: The share of one degree that is left, with shape (runs, steps).
         steps: The steps at which it was read.
         schedule: The step sizes η_s.
         guess: Where the search starts. A mode that overshoots can fit a second, smaller β.
+        optimiser: What took the steps.
 
     Returns:
         β and its standard error. Both are NaN where the shares are too noisy to fit.
@@ -112,10 +122,12 @@ def fit_rate(remaining: Array, steps: Array, schedule: Schedule, guess: float = 
     unknown, (average, noise, _) = Measured(math.nan, math.nan, len(remaining)), mean(remaining)
     if np.any(noise > _NOISIEST_SHARE):
         return unknown
-    unit = 1 / max(schedule.elapsed(steps)[-1], 1e-300)
+    unit = 1 / max(optimiser.travel(schedule, steps)[-1], 1e-300)
 
     def misfit(fall: Array) -> Array:
-        return np.asarray(schedule.contraction(guess + fall * unit, steps)[:, 0] - average)
+        return np.asarray(
+            optimiser.share_left(schedule, guess + fall * unit, steps)[:, 0] - average
+        )
 
     # The default tolerance would take a learned share below 1e-8 for none at all.
     fit = least_squares(misfit, [0.0], gtol=1e-15)
@@ -147,8 +159,8 @@ def measure_rates(theory: Problem, twins: Twins, speed: Speed) -> list[Rate]:
         return []
     own = {degree: theory.dynamics.eigenvalue(degree) for degree in degrees}
     whole = {degree: theory.whole_dynamics.eigenvalue(degree) for degree in degrees}
-    schedule, steps = theory.step_sizes, twins.steps
-    elapsed = max(float(schedule.elapsed(steps)[-1]), 1e-300)
+    optimiser, schedule, steps = theory.optimiser, theory.step_sizes, twins.steps
+    elapsed = max(float(optimiser.travel(schedule, steps)[-1]), 1e-300)
     movement = float(twins.movement[:, -1].mean())
     bias = _BIAS_PER_VARIANCE * speed.relative_variance + _BIAS_PER_MOVEMENT * movement
     change = math.sqrt(np.mean(twins.network[:, -1] ** 2))
@@ -159,9 +171,9 @@ def measure_rates(theory: Problem, twins: Twins, speed: Speed) -> list[Rate]:
 
     rates = []
     for degree, network, twin in zip(degrees, network_shares, twin_shares, strict=True):
-        expected = 1 - schedule.contraction(own[degree], steps)[:, 0]
+        expected = 1 - optimiser.share_left(schedule, own[degree], steps)[:, 0]
         fit = _Fit(
-            rate=fit_rate(1 - expected - (network - twin), steps, schedule, own[degree]),
+            rate=fit_rate(1 - expected - (network - twin), steps, schedule, own[degree], optimiser),
             tests=len(degrees),
             elapsed=elapsed,
             luck=twin[:, -1].mean() / expected[-1] if expected[-1] > 0 else 1.0,

@@ -138,10 +138,10 @@ def _splittable(width: float) -> int:
 def _lazy_width(problem: Problem) -> float:
     """Give a width at which the kernel's movement is negligible.
 
-    SGD moves the weights by a squared distance of at most about Σ η times the first loss. At
-    this width, that is at most a thousandth for each unit.
+    SGD moves the weights by a squared distance of at most about Σ η/(1 - momentum) times the
+    first loss. At this width, that is at most a thousandth for each unit.
     """
-    elapsed = float(problem.step_sizes.elapsed([problem.steps])[-1])
+    elapsed = problem.optimiser.horizon(problem.step_sizes, problem.steps)
     first_loss = problem.dynamics.start + problem.noise**2
     gain = max(1, problem.architecture.weight_std) ** 2
     laziness = _LAZINESS if problem.domain.size is None else _LAZINESS_ON_DATA

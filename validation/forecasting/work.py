@@ -35,6 +35,8 @@ def run_work(problem: Problem, *, width: int, test_points: int, blocks: int = 1)
         one_pass = weights + _KINKED_UNIT * depth * width
     else:
         one_pass = _SMOOTH_WEIGHT * weights + _SMOOTH_UNIT * depth * width
+    if problem.optimiser.momentum:
+        one_pass += weights  # The velocity is read and written beside the weights.
     copies = 2 if problem.init == "mirrored" else 1
     samples = problem.steps * batch_size(problem)
     passes = samples + _READING_SHARE * _USUAL_CHECKPOINTS * test_points

@@ -25,6 +25,8 @@ def observed_series(label: str, x: ArrayLike, observed: Measured, colour: int = 
 
 def bound_series(prediction: Prediction, x: ArrayLike) -> list[Series]:
     """Show the first term of Corollary 4 or, where that does not apply, of Theorem 3."""
+    if prediction.problem.optimiser.momentum:
+        return []
     if prediction.paper_rate is None:
         return [Series("Theorem 3, first term", x, prediction.theorem3.bound, Style.BOUND, GREEN)]
     return [
@@ -50,7 +52,9 @@ def problem_title(problem: Problem) -> str:
     name = problem.target.name
     if len(name) >= _LONGEST_NAME:
         name = name[: _LONGEST_NAME - len("...")] + "..."
-    return f"Target {name}, dim {problem.dim}, lr {problem.lr:g}"
+    momentum = problem.optimiser.momentum
+    steps = f"lr {problem.lr:g}" + (f", momentum {momentum:g}" if momentum else "")
+    return f"Target {name}, dim {problem.dim}, {steps}"
 
 
 def run_title(runs: Runs) -> str:
