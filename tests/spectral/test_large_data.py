@@ -119,7 +119,8 @@ def test_the_full_batch_curve_is_that_of_gradient_descent(schedule, rng):
 
 
 def test_theorem_3_from_leading_eigenvalues_is_that_of_the_whole_spectrum(rng, request):
-    problem = Problem(cloud(rng, 500), init="mirrored", batch_size=None, lr=1)
+    points = cloud(rng, 500).points
+    problem = Problem(Dataset(points, np.sign(points[:, 0])), init="mirrored", batch_size=None)
     whole = predict(problem).theorem3
     request.getfixturevalue("never_diagonalised")
     prediction = predict(replace(problem))
