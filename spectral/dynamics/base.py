@@ -23,6 +23,8 @@ class Dynamics(ABC):
 
     unremarkable_error = 0.02
     """A bare number needs no warning if approximations move it by less than this share."""
+    swinging_steps = 0
+    """For this many first steps the error can swing, so a search must look at each of them."""
 
     @property
     @abstractmethod
@@ -58,16 +60,12 @@ class Dynamics(ABC):
         """Give the curve well enough to guide a search, whose result `curve` then confirms."""
         return self.curve(schedule, steps)
 
-    def horizon(self, schedule: Schedule, step: int) -> float:
-        """Give the time that gradient flow would need to learn as much as these steps."""
-        return float(schedule.elapsed([step])[0])
-
     def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
         """Mark the steps whose error is at most `level`. Only the first mark needs to be right."""
         return self.curve(schedule, steps) <= level
 
     def modes_for(self, horizon: float) -> Modes:
-        """Give every mode that matters until that time."""
+        """Give every mode that matters until the optimiser's `horizon`."""
         return self.modes
 
     def never_learned(self) -> float:

@@ -26,6 +26,7 @@ class EigenspaceDynamics(Dynamics):
 
     def __init__(self, optimiser: Optimiser, noise: float) -> None:
         self.optimiser, self.noise = optimiser, noise
+        self.swinging_steps = optimiser.swinging_steps
         self._recursions: dict[float, Recursion] = {}
 
     @property

@@ -38,14 +38,14 @@ class MomentumRecursion(Recursion):
     def feedback(self, lr: float, steps: float = math.inf) -> float:
         """For finitely many steps this errs on the low side, which only makes a search go on."""
         momentum, pull = self.momentum, lr * self.modes.eigenvalues
-        damping = 2 * (1 - momentum) - ((1 - momentum) / (1 + momentum) - self._sampling) * pull
+        losses = damping(pull, momentum, self._sampling)
         if pull.max() >= 2 * (1 + momentum):
             return math.inf
         gathered: Array | float = 1.0
         if steps < math.inf:
-            decay = pull * damping / (1 + momentum) / (1 - momentum) ** 2
+            decay = pull * losses / (1 + momentum) / (1 - momentum) ** 2
             gathered = -np.expm1(-steps * decay / (1 + decay * _BUILD_UP / (1 - momentum)))
-        return float(lr * self._sampling * np.sum(gathered * self.modes.traces / damping))
+        return float(lr * self._sampling * np.sum(gathered * self.modes.traces / losses))
 
     def energies(self, schedule: Schedule, steps: Array) -> Array:
         modes, last = self.modes, int(steps[-1])
@@ -100,6 +100,20 @@ class MomentumRecursion(Recursion):
             yield step, rows
             step += len(rates)
         yield stop - 1, energies[None]
+
+
+def steady_loss(sums: Array, products: Array, momentum: float, sampling: float) -> Array:
+    """Give the noise that a step must add to two modes' mean product to hold it at 1.
+
+    The arguments are the sums and products of their ηλ, μ, and one over the batch size.
+    """
+    swing = (momentum * sums**2 - (1 + momentum) ** 2 * products) / (1 - momentum**2)
+    return np.asarray((1 - momentum) * sums + swing + sampling * products)
+
+
+def damping(pulls: Array, momentum: float, sampling: float) -> Array:
+    """Give the `steady_loss` of a mode with itself, over its ηλ."""
+    return 2 * (1 - momentum) - ((1 - momentum) / (1 + momentum) - sampling) * pulls
 
 
 def mean_share_left(

@@ -114,3 +114,8 @@ class Momentum(Sgd):
     def __str__(self) -> str:
         joiner = "with" if self.batch_size in (1, None) else "and"
         return f"{super().__str__()} {joiner} momentum {self.momentum:g}"
+
+
+def sgd(batch_size: int | None, momentum: float) -> Sgd:
+    """Give the optimiser for a batch size and a momentum, which may be 0."""
+    return Momentum(batch_size, momentum) if momentum else Sgd(batch_size)

@@ -46,9 +46,17 @@ class FastestStep(NamedTuple):
 def first_crossing(dynamics: Dynamics, schedule: Schedule, error: float) -> int | None:
     """Give the first step at which the error is at most this share of its start, if any."""
     level = error**2 * dynamics.start
-    if schedule.is_constant:
-        return _scan(dynamics, schedule, level)
-    for start, block in dynamics.blocks(schedule, schedule.length(LONGEST_SCHEDULE) + 1):
+    if not schedule.is_constant:
+        return _walk(dynamics, schedule, level, schedule.length(LONGEST_SCHEDULE))
+    if dynamics.swinging_steps:
+        early = _walk(dynamics, schedule, level, dynamics.swinging_steps)
+        if early is not None:
+            return early
+    return _scan(dynamics, schedule, level)
+
+
+def _walk(dynamics: Dynamics, schedule: Schedule, level: float, last: int) -> int | None:
+    for start, block in dynamics.blocks(schedule, last + 1):
         if (reached := block <= level).any():
             return start + int(reached.argmax())
     return None

@@ -56,7 +56,7 @@ def theorem3(modes: Modes, schedule: Schedule, steps: Array) -> Theorem3:
 def paper_rate(problem: Problem) -> float | None:
     """Give Corollary 4's λ as the paper means it: Φ's eigenvalue at the polynomial's degree."""
     target = problem.domain.harmonic_target
-    if target is None or target.degree is None:
+    if target is None or target.degree is None or problem.optimiser.momentum:
         return None
     rate = problem.whole_dynamics.eigenvalue(target.degree)
     # A list of eigenvalues may end before that degree.
@@ -66,7 +66,8 @@ def paper_rate(problem: Problem) -> float | None:
 def is_papers_network(problem: Problem) -> bool:
     """Say whether the problem is one-sample SGD on the network that the bounds are proved for."""
     papers = Architecture(problem.architecture.depth)
-    return problem.architecture == papers and problem.batch_size == 1 and problem.kernel is None
+    is_plain = problem.batch_size == 1 and not problem.optimiser.momentum
+    return problem.architecture == papers and is_plain and problem.kernel is None
 
 
 def largest_theta(problem: Problem) -> float:
@@ -117,7 +118,7 @@ def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
     require_share(error)
     rate = paper_rate(problem)
     if rate is None:
-        raise InputError("Remark 5 is about polynomial targets.")
+        raise InputError("Remark 5 is about polynomial targets, and SGD with no momentum.")
     norm = math.sqrt(problem.target.energy)
     theta = error * norm / (8 * _Q_PER_LAYER * (norm + problem.noise) * problem.architecture.depth)
     return Horizon(theta, math.log10(6 / error) / (theta * rate) if rate else math.inf)

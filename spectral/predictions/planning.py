@@ -171,7 +171,9 @@ def _or_nan(value: float | None) -> float:
 
 
 def _meanings(problem: Problem, error: float) -> dict[str, str]:
-    own = f"with lr {problem.lr:g} and noise {problem.noise:g}"
+    momentum = problem.optimiser.momentum
+    steps = f"lr {problem.lr:g}" + (f", momentum {momentum:g}" if momentum else "")
+    own = f"with {steps} and noise {problem.noise:g}"
     meanings = {
         "stable_lr": "constant steps diverge from here",
         "floor": f"where the error settles {own}",

@@ -7,6 +7,7 @@ from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes
+from spectral.dynamics.optimiser import Optimiser
 from spectral.dynamics.schedule import Schedule
 
 _FIRST_STRETCH, _GROWTH = 256, 8
@@ -15,8 +16,9 @@ _FIRST_STRETCH, _GROWTH = 256, 8
 class DataDynamics(Dynamics):
     """The error on the data's own points, summed over the outputs."""
 
-    def __init__(self, basis: GramBasis) -> None:
-        self.basis = basis
+    def __init__(self, basis: GramBasis, optimiser: Optimiser) -> None:
+        self.basis, self.optimiser = basis, optimiser
+        self.swinging_steps = optimiser.swinging_steps
 
     @property
     def modes(self) -> Modes:

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.dynamics import DataDynamics
+from spectral.dynamics.optimiser import sgd
 from spectral.dynamics.schedule import Schedule
 from spectral.eigen.matrices.krylov import Eigenbasis
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -20,6 +22,9 @@ _STEPS_CHECKED = 32
 class FullBatchDynamics(DataDynamics):
     """The error on the data's own points, to seven digits or more."""
 
+    def __init__(self, basis: GramBasis, momentum: float = 0.0) -> None:
+        super().__init__(basis, sgd(None, momentum))
+
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         return self.basis.answer(lambda own: self._errors(own, schedule, steps), self._agree)
 
@@ -32,7 +37,8 @@ class FullBatchDynamics(DataDynamics):
 
     def _errors(self, basis: Eigenbasis, schedule: Schedule, steps: Array) -> Array:
         modes = self.basis.modes_of(basis)
-        return np.asarray(schedule.contraction(modes.eigenvalues, steps) ** 2 @ modes.energies)
+        left = self.optimiser.share_left(schedule, modes.eigenvalues, steps)
+        return np.asarray(left**2 @ modes.energies)
 
     def _agree(self, errors: Array, others: Array) -> bool:
         # A schedule that diverges is refused, however far it goes.
@@ -42,6 +48,11 @@ class FullBatchDynamics(DataDynamics):
 
     def _stretch(self, schedule: Schedule, first: int, end: int) -> Iterator[tuple[int, Array]]:
         self.curve(schedule, np.linspace(first, end - 1, _STEPS_CHECKED).astype(int))
+        if self.optimiser.momentum:
+            for low, rows in self.optimiser.recursion(self.modes, 0).blocks(schedule, end):
+                if low + len(rows) > first:
+                    yield max(low, first), rows[max(0, first - low) :].sum(axis=1)
+            return
         values, energies = self.modes.eigenvalues, self.modes.energies
         energies = energies * schedule.contraction(values, [first])[0] ** 2
         yield first, np.array([energies.sum()])
@@ -58,7 +69,7 @@ class FullBatchDynamics(DataDynamics):
 
     @cached_property
     def _stable_lr(self) -> float:
-        return 2 / self.basis.largest_eigenvalue()
+        return 2 * (1 + self.optimiser.momentum) / self.basis.largest_eigenvalue()
 
     def floor(self, lr: float) -> float:
         return self.never_learned()

@@ -22,6 +22,7 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.domains.data.basis import Directions
+from spectral.dynamics.momentum import steady_loss
 from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 
@@ -82,9 +83,10 @@ class GroupedMoments:
         matrix += np.tensordot(gains[size:], self.couplings, axes=1)
         return np.asarray(matrix / self.shares[:, None])
 
-    def floor(self, lr: float, sampling: float, noise: float) -> float:
+    def floor(self, lr: float, sampling: float, noise: float, momentum: float = 0.0) -> float:
         """Give the error that a constant step settles at, or infinity if there is none."""
-        losses, still = self.losses(lr, sampling), self.sums == 0
+        losses = steady_loss(lr * self.sums, lr**2 * self.products, momentum, sampling)
+        still = self.sums == 0
         if losses[~still].min() <= 0:
             return math.inf
         gains = np.divide(lr**2 * sampling, losses, out=np.zeros_like(losses), where=~still)

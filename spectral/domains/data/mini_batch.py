@@ -15,6 +15,7 @@ from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.moments import SecondMoments
 from spectral.domains.data.stability import ALL_MODES, LEADING_MODES_ERROR, stable_step
 from spectral.dynamics.base import Dynamics
+from spectral.dynamics.optimiser import sgd
 from spectral.dynamics.schedule import Schedule
 
 _BLOCK = 2**16
@@ -25,25 +26,28 @@ _LOOK_AHEAD = 1.5
 class MiniBatchDynamics(DataDynamics):
     """The error on the data's own points: exact where that is cheap, and otherwise checked."""
 
-    def __init__(self, basis: GramBasis, batch_size: int, noise: float) -> None:
-        super().__init__(basis)
+    def __init__(
+        self, basis: GramBasis, batch_size: int, noise: float, momentum: float = 0.0
+    ) -> None:
+        super().__init__(basis, sgd(batch_size, momentum))
         self.batch_size, self.noise = batch_size, noise
         # Each output has label noise of its own.
-        moments = SecondMoments(basis, batch_size, noise * math.sqrt(basis.data.outputs))
+        moments = SecondMoments(basis, batch_size, noise * math.sqrt(basis.data.outputs), momentum)
         # A plan asks for the same curves many times.
         self.follow = lru_cache(_CURVES_KEPT)(moments.follow)
         self.settle = lru_cache(_CURVES_KEPT)(moments.floor)
         self._sketch = lru_cache(_CURVES_KEPT)(moments.sketch)
 
-    def __reduce__(self) -> tuple[type[MiniBatchDynamics], tuple[GramBasis, int, float]]:
-        return MiniBatchDynamics, (self.basis, self.batch_size, self.noise)
+    def __reduce__(self) -> tuple[type[MiniBatchDynamics], tuple[GramBasis, int, float, float]]:
+        return MiniBatchDynamics, (self.basis, self.batch_size, self.noise, self.optimiser.momentum)
 
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         return self.follow(schedule, int(steps[-1])).curve.at(steps)
 
     def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
         """Look no further than needed. Sampling only ever adds to the full batch's error."""
-        marks = FullBatchDynamics(self.basis).reached(schedule, steps, level)
+        full_batch = FullBatchDynamics(self.basis, self.optimiser.momentum)
+        marks = full_batch.reached(schedule, steps, level)
         if not marks.any():
             return marks
         last, marks = _LOOK_AHEAD * max(1, steps[marks.argmax()]), np.zeros_like(marks)
@@ -66,14 +70,20 @@ class MiniBatchDynamics(DataDynamics):
         return self._stable_lr
 
     def stable_lr_error(self) -> float:
-        exact = self.batch_size == 1 or len(self.basis.data.points) <= ALL_MODES
+        exact = self._limit_is_plain or len(self.basis.data.points) <= ALL_MODES
         return 0.0 if exact else LEADING_MODES_ERROR * self._stable_lr
+
+    @property
+    def _limit_is_plain(self) -> bool:
+        return self.batch_size == 1 and not self.optimiser.momentum
 
     @cached_property
     def _stable_lr(self) -> float:
-        if self.batch_size == 1:
+        if self._limit_is_plain:
             return 2 / self.basis.kernel.trace
-        return stable_step(self.basis.gram, self.basis.leading_pairs, self.batch_size)
+        return stable_step(
+            self.basis.gram, self.basis.leading_pairs, self.batch_size, self.optimiser.momentum
+        )
 
     def floor(self, lr: float) -> float:
         if self.noise == 0 and self.never_learned() == 0:

@@ -16,6 +16,7 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.grouped_moments import GroupedMoments, group_moments
+from spectral.domains.data.momentum import exact_steps, momentum_strides
 from spectral.domains.data.point_groups import group_points, point_profiles
 from spectral.domains.data.strides import strides
 from spectral.dynamics.schedule import Schedule
@@ -94,7 +95,10 @@ class Checked(NamedTuple):
 class SecondMoments:
     """One data set, batch size and label noise, at every resolution that has been needed."""
 
-    def __init__(self, basis: GramBasis, batch_size: int, noise: float) -> None:
+    def __init__(
+        self, basis: GramBasis, batch_size: int, noise: float, momentum: float = 0.0
+    ) -> None:
+        self.momentum = momentum
         self.basis, self.sampling, self.noise = basis, 1 / batch_size, noise
         self._models: dict[int, GroupedMoments] = {}
         self._fineness: dict[int, tuple[int, int]] = {}
@@ -128,7 +132,10 @@ class SecondMoments:
     def floor(self, lr: float) -> tuple[float, float]:
         """Give the error that a constant step settles at, and an estimate of that one's error."""
         self._cover(0.0)
-        floors = (self._model(each).floor(lr, self.sampling, self.noise) for each in _RESOLUTIONS)
+        floors = (
+            self._model(each).floor(lr, self.sampling, self.noise, self.momentum)
+            for each in _RESOLUTIONS
+        )
         for coarser, finer in pairwise(floors):
             gap = 0.0 if finer == coarser else abs(finer - coarser)
             if gap <= _AGREEMENT * coarser:
@@ -136,8 +143,13 @@ class SecondMoments:
         return finer, max(gap, _LEAST_DOUBT * finer)
 
     def _grouped(self, resolution: Resolution, schedule: Schedule, last: int) -> Curve:
-        self._cover(float(schedule.elapsed([last])[0]))
+        self._cover(float(schedule.elapsed([last])[0]) / (1 - self.momentum))
         model = self._model(resolution)
+        if self.momentum:
+            training = self.momentum, self.sampling, self.noise
+            return Curve.through(
+                momentum_strides(model, schedule, *training, last, resolution.bend)
+            )
         return Curve.through(
             strides(model, schedule, self.sampling, self.noise, last, resolution.bend)
         )
@@ -167,14 +179,22 @@ class SecondMoments:
         values, vectors = self.basis.whole.values, self.basis.whole.vectors
         sums, products = np.add.outer(values, values), np.outer(values, values)
         moments = self.basis.start_moments
+
+        def gradient_noise(moments: Array) -> Array:
+            squares = len(values) * np.einsum("ia,ia->i", vectors @ moments, vectors)
+            drive = (vectors.T * (squares + self.noise**2)) @ vectors
+            return np.asarray(self.sampling * products * (drive - moments))
+
+        with_momentum = exact_steps(values, moments, self.momentum, gradient_noise)
         yield 0, float(moments.trace())
         rates = progress_bar(schedule.rates(0, last).tolist(), desc="Predicting", shown=True)
         for step, lr in enumerate(rates, start=1):
             stop_if_cancelled()
-            squares = len(values) * np.einsum("ia,ia->i", vectors @ moments, vectors)
-            drive = (vectors.T * (squares + self.noise**2)) @ vectors
-            second = (1 - self.sampling) * moments + self.sampling * drive
-            moments = moments * (1 - lr * sums) + lr**2 * products * second
+            if self.momentum:
+                moments = with_momentum(lr)
+            else:
+                kept = 1 - lr * sums + lr**2 * products
+                moments = moments * kept + lr**2 * gradient_noise(moments)
             error = float(moments.trace())
             if not error < _BLOWN_UP * (self.basis.modes.energies.sum() + self.noise**2):
                 yield step, math.inf

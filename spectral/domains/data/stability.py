@@ -4,7 +4,8 @@ In a steady state, squared residuals d at the n points cause the residuals T·d,
 
     T = (nη/B)·Σ_ab w_ab w_abᵀ / (1/λ_a + 1/λ_b - (1 - 1/B)η),    w_ab = u_a ∘ u_b
 
-The second moments grow without bound from the step at which T's largest eigenvalue is 1.
+With momentum, `steady_loss` gives the denominator. The second moments grow without bound from
+the step at which T's largest eigenvalue is 1.
 """
 
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.dynamics.momentum import damping, steady_loss
 from spectral.eigen.matrices.tiles import TiledGram
 
 _FIRST_MODES = 64
@@ -25,7 +27,10 @@ _SETTLED = 1e-3
 
 
 def stable_step(
-    gram: TiledGram, leading: Callable[[int], tuple[Array, Array]], batch_size: int
+    gram: TiledGram,
+    leading: Callable[[int], tuple[Array, Array]],
+    batch_size: int,
+    momentum: float = 0.0,
 ) -> float:
     """Find the constant step size from which the mean squared error grows without bound.
 
@@ -33,6 +38,7 @@ def stable_step(
         gram: The Gram matrix.
         leading: Gives so many of the largest eigenvalues of Gram/n, and their eigenvectors.
         batch_size: The number of samples in a step.
+        momentum: The optimiser's.
 
     Returns:
         The step size.
@@ -41,7 +47,7 @@ def stable_step(
     first, second = np.full(size, gram.kernel.trace), gram.row_squares() / size
 
     def limit(values: Array, vectors: Array) -> float:
-        return _Feedback.of(values, vectors, first, second, batch_size).limit()
+        return _Feedback.of(values, vectors, first, second, batch_size, momentum).limit()
 
     count = size if size <= ALL_MODES else _FIRST_MODES
     while True:
@@ -67,22 +73,31 @@ class _Feedback:
     rest: Array
     rest_values: Array
     batch_size: int
+    momentum: float
 
     @classmethod
     def of(
-        cls, values: Array, vectors: Array, first: Array, second: Array, batch_size: int
+        cls,
+        values: Array,
+        vectors: Array,
+        first: Array,
+        second: Array,
+        batch_size: int,
+        momentum: float,
     ) -> "_Feedback":
         """Build it from the leading pairs, and from n·Σ_a u_ia² λ_a and n·Σ_a u_ia² λ_a²."""
         values, weights = np.maximum(values, 1e-30 * values[0]), len(vectors) * vectors**2
         rest = np.maximum(first - weights @ values, 1e-30 * values[0])
         rest_values = np.clip((second - weights @ values**2) / rest, 0, values[-1])
-        return cls(values, vectors, rest, rest_values, batch_size)
+        return cls(values, vectors, rest, rest_values, batch_size, momentum)
 
     def _weights(self, lr: float) -> tuple[Array, Array]:
         """Give the weight of each pair of leading modes, and the diagonal part."""
-        gain, pull = lr / self.batch_size, lr * (1 - 1 / self.batch_size)
-        pairs = len(self.vectors) * gain / (np.add.outer(1 / self.values, 1 / self.values) - pull)
-        return pairs, gain * self.rest / (2 - pull * self.rest_values)
+        momentum, sampling, pulls = self.momentum, 1 / self.batch_size, lr * self.values
+        products = np.outer(pulls, pulls)
+        losses = steady_loss(np.add.outer(pulls, pulls), products, momentum, sampling)
+        rest = sampling * lr * self.rest / damping(lr * self.rest_values, momentum, sampling)
+        return len(self.vectors) * sampling * products / losses, rest
 
     def _overlaps(self, squares: Array) -> Array:
         return np.asarray((self.vectors.T * squares) @ self.vectors)
@@ -110,8 +125,9 @@ class _Feedback:
             pairs, diagonal = self._weights(lr)
             return float(np.sum(pairs * overlaps) + diagonal @ pattern**2 - 1)
 
-        pole = (1 - 1e-13) * 2 / ((1 - 1 / self.batch_size) * self.values[0])
-        return float(brentq(excess, 0, pole, xtol=1e-14 * pole))
+        # Just beyond the full batch's limit, the first mode alone feeds back all of its error.
+        beyond = (1 + 1e-9) * 2 * (1 + self.momentum) / self.values[0]
+        return float(brentq(excess, 1e-14 * beyond, beyond, xtol=1e-14 * beyond))
 
     def limit(self) -> float:
         """Alternate between the worst pattern of residuals and the step that it allows."""

@@ -68,7 +68,7 @@ def strides(
         if not _VANISHED < state.error + noise**2 < _DIVERGED:
             yield last, state.error
             return
-        length, lr, tilt = _steady_stretch(schedule, step, 1 if step < _SINGLE else wanted, last)
+        length, lr, tilt = steady_stretch(schedule, step, 1 if step < _SINGLE else wanted, last)
         after = _advance(model, state, length, lr, tilt, sampling, noise)
         bend = _bend(model, state, after, length)
         if length == 1 or bend < 3 * aim:
@@ -78,8 +78,8 @@ def strides(
         wanted = max(1, round(min(length * factor, _MOST_E_FOLDS / (abs(state.growth) + 1e-100))))
 
 
-def _steady_stretch(
-    schedule: Schedule, step: int, most: int, last: int
+def steady_stretch(
+    schedule: Schedule, step: int, most: int, last: int, spread: float = _RATE_SPREAD
 ) -> tuple[int, float, float]:
     """Give a stretch of nearly equal step sizes: its length, their mean, and their tilt.
 
@@ -88,7 +88,7 @@ def _steady_stretch(
     if schedule.is_constant:
         return most, schedule.lr, 0.0
     rates = schedule.rates(step, min(step + min(most, _LONGEST_SCHEDULED), last))
-    departed = np.abs(rates - rates[0]) > _RATE_SPREAD * rates[0]
+    departed = np.abs(rates - rates[0]) > spread * rates[0]
     if departed.any():
         rates = rates[: departed.argmax()]
     mean, half = float(rates.mean()), len(rates) // 2
