@@ -39,6 +39,12 @@ class Survey:
         """Mark the degrees that cannot be told from 0 in the network's precision."""
         return np.asarray(np.abs(self.traces.mean) <= self.rounding)[:-1]
 
+    def up_to(self, max_degree: int) -> "Survey":
+        """Leave the higher degrees out."""
+        kept = [*range(max_degree + 1), -1]
+        values, bias = self.traces
+        return Survey(Samples(values[:, kept], bias[kept]), self.rounding[kept])
+
     def short_of(self, tolerance: float, degrees: Sequence[int]) -> list[int]:
         """List those of the degrees that more work could still bring within the tolerance."""
         allowed = np.maximum(tolerance * np.abs(self.traces.mean), 2 * self.rounding)

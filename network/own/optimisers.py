@@ -56,7 +56,7 @@ def plain_momentum(optimiser: Optimizer, parameters: list[Tensor]) -> float | No
     return float(groups[0]["momentum"]) if len(settings) == 1 else None
 
 
-def describe_optimiser(optimiser: Optimizer) -> str:
+def describe_optimiser(optimiser: Optimizer, parameters: list[Tensor]) -> str:
     """Name an optimiser, with the options that are not its defaults, other than a single lr."""
     defaults = inspect.signature(type(optimiser)).parameters
     options = []
@@ -65,6 +65,8 @@ def describe_optimiser(optimiser: Optimizer) -> str:
         is_usual = name not in defaults or values[0] == repr(defaults[name].default)
         if len(values) > 1 or not (is_usual or name == "lr"):
             options.append(f"{name}={' or '.join(values)}")
+    if len(_parameters(optimiser)) != len(parameters):
+        options.append("on some of the weights")
     return type(optimiser).__name__ + (f"({', '.join(options)})" if options else "")
 
 

@@ -117,7 +117,7 @@ def read_own(
         parameters, _ = ModuleModel(modules.initial(simulation.seed, 0)).for_optimiser()
     optimiser = optimiser or torch.optim.SGD
     trial = make_optimiser(optimiser, parameters, problem.lr)
-    name, momentum = describe_optimiser(trial), plain_momentum(trial, parameters)
+    name, momentum = describe_optimiser(trial, parameters), plain_momentum(trial, parameters)
     problem = replace(problem, lr=float(trial.param_groups[0]["lr"]))
     if modules is None and momentum == 0:
         return problem, None

@@ -104,11 +104,20 @@ class Prediction(Tabular):
         Returns:
             The root mean square error in that degree at each step, over the whole error at step 0.
         """
-        self.problem.domain.require_degrees()
-        degree = limits.require_integer("degree", degree, 0, limits.DEGREE)
-        return np.asarray(self._of_degrees([degree]).value[:, 0])
+        return np.asarray(self.of_degrees([degree]).value[:, 0])
 
-    def _of_degrees(self, degrees: Sequence[int]) -> Uncertain:
+    def of_degrees(self, degrees: Sequence[int]) -> Uncertain:
+        """Do what `error_of_degree` does for several degrees, and give the errors too.
+
+        Args:
+            degrees: Harmonic degrees.
+
+        Returns:
+            Each `value` and its `stderr`, with a row for each step and a column for each degree.
+        """
+        self.problem.domain.require_degrees()
+        degrees = [limits.require_integer("degree", k, 0, limits.DEGREE) for k in degrees]
+
         def errors(dynamics: Dynamics) -> Array:
             energies = dynamics.by_degree(self.problem.step_sizes, self.steps, degrees)
             return np.asarray(np.sqrt(np.maximum(energies, 0) / dynamics.start))
@@ -225,7 +234,7 @@ class Prediction(Tabular):
             columns["theorem3_full"] = _shown(self.theorem3.bound + self.excess, bound)
         if by_degree:
             degrees = list(self.problem.domain.require_degrees().energies) or [0]
-            found = self._of_degrees(degrees)
+            found = self.of_degrees(degrees)
             for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
                 columns[f"degree_{degree}"] = _shown(values, errors)
         limit = known_digits(self.stable_lr, self.problem.whole_dynamics.stable_lr_error())

@@ -3,15 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
+from torch import nn
 
 from network import Simulation, train
 from network.execution import choose_execution
-from spectral import Problem, as_kernel, predict
+from network.modules.makers import Maker
+from network.own.optimisers import OptimiserMaker
+from network.own.setup import OwnTraining, read_own
+from network.probes.degrees import usual_degrees
+from spectral import InputError, Problem, as_kernel, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
 from validation.comparison.figure import AXES, decay_panel
 from validation.comparison.judging import compare, needed_steps
+from validation.comparison.own.evidence import gather
+from validation.comparison.own.report import own_result
 from validation.comparison.pairing import require_room_for_twins
 from validation.comparison.tables import comparison_findings, curve_rows
 from validation.comparison.words import comparison_notes
@@ -21,12 +28,15 @@ from validation.reporting.runs import run_settings, run_title
 
 _SMOOTH_STRIDES = 100
 """The figure's predicted curves are drawn through this many even strides."""
+_EARLY_CHECKPOINTS = 8
 
 
 def validate(
     problem: Problem,
     simulation: Simulation | None = None,
     *,
+    model: Maker | nn.Module | None = None,
+    optimiser: OptimiserMaker | None = None,
     kernel: KernelLike | None = None,
     forecast: bool | None = None,
     axis: str = "step",
@@ -37,6 +47,9 @@ def validate(
     Args:
         problem: What to learn, with which network and steps.
         simulation: The networks to train. The default is 20 runs at width 1000.
+        model: A maker of torch modules, as `train` takes it. Under SGD the prediction then comes
+            from their measured spectrum, and linearised modules show why the runs leave it.
+        optimiser: One of torch's, as `train` takes it. Only plain SGD has a prediction.
         kernel: Another kernel to put to the test, in place of the network's own.
         forecast: Whether to hold the runs against the forecast for their width too. By default
             that is done wherever it costs no more than they do, unless `kernel` is given.
@@ -46,10 +59,17 @@ def validate(
     Returns:
         The table, figure and findings. `findings["verdict"]` is "agrees", "agrees early",
         "disagrees" or "inconclusive", for infinite width. `findings["forecast"]` is None, or has
-        the `verdict` on the whole curve and the `cause` of its gap to the exact one.
+        the `verdict` on the whole curve and the `cause` of its gap to the exact one. With a
+        `model` or another optimiser than SGD, `findings["degrees"]` has the error by degree, and
+        the verdict is None if nothing is predicted.
     """
     simulation = simulation or Simulation()
     require_choice("axis", axis, AXES)
+    problem, own = read_own(problem, simulation, model, optimiser)
+    if own is not None:
+        if kernel is not None or forecast:
+            raise InputError("kernel and forecast apply only to the built-in network under SGD.")
+        return _validate_own(problem, simulation, own, axis, progress)
     # A job that cannot run is refused before any other work.
     choose_execution(problem, simulation)
     shown = checkpoint_steps(problem.steps, simulation.checkpoints)
@@ -73,3 +93,16 @@ def validate(
         notes=comparison_notes(comparison),
         rows=curve_rows(comparison, shown),
     )
+
+
+def _validate_own(
+    problem: Problem, simulation: Simulation, own: OwnTraining, axis: str, progress: bool
+) -> Result:
+    shown = checkpoint_steps(problem.steps, simulation.checkpoints)
+    # A verdict needs early checkpoints too, whichever are shown.
+    early = np.geomspace(1, problem.steps, _EARLY_CHECKPOINTS).round().astype(int)
+    simulation = replace(simulation, checkpoints=np.union1d(shown, early))
+    degrees = [] if problem.domain.harmonic_target is None else usual_degrees(problem)
+    evidence = gather(problem, simulation, own, degrees, always_linearise=True, progress=progress)
+    x = np.asarray if axis == "step" else problem.step_sizes.elapsed
+    return own_result(evidence, shown, x, AXES[axis])

@@ -47,14 +47,19 @@ def run_settings(runs: Runs) -> Settings:
     }
 
 
-def problem_title(problem: Problem) -> str:
-    """Describe the target and the step in one short line."""
+def short_name(problem: Problem) -> str:
+    """Name the target briefly enough for a title."""
     name = problem.target.name
     if len(name) >= _LONGEST_NAME:
         name = name[: _LONGEST_NAME - len("...")] + "..."
+    return name
+
+
+def problem_title(problem: Problem) -> str:
+    """Describe the target and the step in one short line."""
     momentum = problem.optimiser.momentum
     steps = f"lr {problem.lr:g}" + (f", momentum {momentum:g}" if momentum else "")
-    return f"Target {name}, dim {problem.dim}, {steps}"
+    return f"Target {short_name(problem)}, dim {problem.dim}, {steps}"
 
 
 def run_title(runs: Runs) -> str:

@@ -1,0 +1,1 @@
+"""Runs of a user's own module or optimiser, against whatever theory applies to them."""
