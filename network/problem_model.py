@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from network.models.base import Model
-from network.models.fully_connected import Network
+from network.models.fully_connected import ManyOutputs, Network
 from network.models.initialisation import draw_network, require_pairable, weights_shape
 from network.sampling import Stream, batch_size, streams
 from network.simulation import Simulation
@@ -37,7 +37,9 @@ def outline(problem: Problem, simulation: Simulation) -> Outline:
     copies, _, units = shape
     in_a_step = batch * (_ARRAYS_PER_LAYER * architecture.depth + _SHARED_ARRAYS)
     activations = copies * units * (in_a_step + _FLOATS_PER_UNIT_AT_CHECKPOINTS)
-    return Outline(Network, math.prod(shape), activations)
+    if (outputs := problem.domain.outputs) == 1:
+        return Outline(Network, math.prod(shape), activations)
+    return Outline(ManyOutputs, math.prod(shape) + copies * units * outputs, activations)
 
 
 def initial_model(
@@ -53,4 +55,5 @@ def initial_model(
         dtype=dtype,
         device=device,
         batch=batch_size(problem),
+        outputs=problem.domain.outputs,
     )

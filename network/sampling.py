@@ -39,7 +39,8 @@ def sample_blocks(
 ) -> Iterator[tuple[int, Array, Array]]:
     """Yield a first step, points (runs, steps, batch, dim) and labels (runs, steps, batch).
 
-    Their length depends only on the samples' shape, so checkpoints cannot change a draw.
+    Their length depends only on the samples' shape, so checkpoints cannot change a draw. With
+    several outputs, the labels have one more axis.
     """
     batch = batch_size(problem)
     length = max(1, min(_MOST_STEPS_IN_BLOCK, _COORDINATES_IN_BLOCK // (batch * problem.dim)))
@@ -47,16 +48,16 @@ def sample_blocks(
     def draw(rng: np.random.Generator) -> tuple[Array, Array]:
         if problem.batch_size is None:
             points, labels = problem.domain.everything()
-            return np.tile(points, (length, 1)), np.tile(labels, length)
+            return np.tile(points, (length, 1)), np.concatenate([labels] * length)
         points, labels = problem.domain.draw(length * batch, rng)
-        return points, labels + problem.noise * rng.standard_normal(len(labels))
+        return points, labels + problem.noise * rng.standard_normal(labels.shape)
 
     for start in range(0, problem.steps, length):
         points, labels = map(np.stack, zip(*map(draw, generators), strict=True))
         yield (
             start,
             points.reshape(-1, length, batch, problem.dim),
-            labels.reshape(-1, length, batch),
+            labels.reshape(-1, length, batch, *labels.shape[2:]),
         )
 
 

@@ -54,6 +54,7 @@ class StandIn(Probe):
             dtype=dtype,
             device=device,
             batch=batch_size(problem),
+            outputs=problem.domain.outputs,
         )
         return replace(parts, copies=parts.copies * self.blocks)
 
@@ -93,10 +94,12 @@ class StandIn(Probe):
         # Reading a whole data set at every checkpoint could cost more than the training.
         rows = rng.permutation(len(points))[: simulation.test_points]
         points, labels = points[rows], labels[rows]
-        start = np.zeros(len(rows)) if problem.start_kernel is None else outputs_at(network, points)
+        start = (
+            np.zeros_like(labels) if problem.start_kernel is None else outputs_at(network, points)
+        )
 
         def read() -> Readings:
             errors = labels - start - (outputs_at(network, points) - start) / self.scale
-            return {"squared_error": np.mean(errors**2)}
+            return {"squared_error": np.sum(errors**2) / len(errors)}
 
         return read

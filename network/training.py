@@ -50,7 +50,8 @@ class Runs:
         steps: The checkpoints, from 0 to the last step.
         records: Each measurement by name, with shape (runs, checkpoints, ...). There are always
             `squared_error`, the mean over the test points; `learned`, the share learned of each
-            of the target's main degrees; and `outputs`, at up to 256 of the test points.
+            of the target's main degrees; and `outputs`, at up to 256 of the test points. A test
+            set adds `held_out_squared_error`, and classes add `accuracy` and `held_out_accuracy`.
         networks: Each run's trained network, if `keep_networks` was set: a torch module where
             the model was one, and otherwise a `Network`.
         own: The user's own module and optimiser, or None if the problem describes both.

@@ -49,7 +49,10 @@ Seed = Annotated[int, Option(help="Seed of everything random.")]
 
 Data = Annotated[Path | None, Option(help="Points, one to a row: CSV, .npy, .npz or IDX.")]
 Labels = Annotated[str | None, Option(help="The labels' column (name or number), array or file.")]
-Classes = Annotated[str | None, Option(help="Labels to keep, as in 0,1. Two become -1 and +1.")]
+Classes = Annotated[
+    str | None,
+    Option(help="Classes, as in 0,1,2 or all. Two become -1 and +1, and more one output each."),
+]
 Drop = Annotated[
     list[str] | None, Option(metavar="COLUMN,...", help="Columns to leave out, by name or number.")
 ]
@@ -58,6 +61,12 @@ Keep = Annotated[
     Option(metavar="COLUMN,...", help="Coordinates that only look like row numbers or labels."),
 ]
 ArrayName = Annotated[str | None, Option(help="The points' array in a .npz file.")]
+TestData = Annotated[Path | None, Option(help="Held-out points, with the same columns.")]
+TestLabels = Annotated[str | None, Option(help="Their labels.  [default: the column of --labels]")]
+TestArray = Annotated[str | None, Option(help="Their array in a .npz file.")]
+Split = Annotated[
+    float | None, Option(help="Hold out this share of --data, as in 0.2, or this many rows.")
+]
 
 Format = Annotated[str, Option(help="text, csv, json, markdown or latex.")]
 Out = Annotated[Path, Option(help="Folder for the results.")]
@@ -130,6 +139,10 @@ def _problem_options(
     drop: Drop = None,
     keep: Keep = None,
     array: ArrayName = None,
+    test_data: TestData = None,
+    test_labels: TestLabels = None,
+    test_array: TestArray = None,
+    split: Split = None,
     dim: Dim = None,
     depth: Depth = 4,
     activation: Activation = "relu",

@@ -221,6 +221,7 @@ class Problem:
             "noise": float(self.noise),
             "batch_size": self.batch_size,
             "schedule": describe(self.schedule),
+            **self.domain.settings(),
         }
         if self.kernel is not None:
             settings["kernel"] = self.kernel.name

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from spectral.data.dataset import Dataset
-from spectral.data.files import read_dataset
+from spectral.data.files import Source, held_out_source, read_dataset
 from spectral.kernels.architecture import Architecture
 from spectral.problem import DEFAULT_DIM, Problem
 from spectral.targets.named import as_target
 
 ARCHITECTURE_KEYS = [field.name for field in fields(Architecture)]
 PROBLEM_KEYS = [field.name for field in fields(Problem) if field.name != "architecture"]
-DATA_KEYS = ["data", "labels", "classes", "drop", "keep", "array"]
+_TEST_KEYS = ["test_data", "test_labels", "test_array"]
+DATA_KEYS = ["data", "labels", "classes", "drop", "keep", "array", *_TEST_KEYS, "split"]
 
 
 def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
@@ -22,14 +24,17 @@ def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
 
 def dataset_from(settings: Mapping[str, Any]) -> Dataset:
     """Load `data`, with lists such as `classes` written as "0,1". The caller shows the remarks."""
-    return read_dataset(
-        str(settings["data"]),
-        labels=settings.get("labels"),
-        classes=settings["classes"].split(",") if "classes" in settings else None,
+    path, labels = Path(str(settings["data"])), settings.get("labels")
+    dataset = read_dataset(
+        Source(path, labels, settings.get("array")),
+        held_out_source(path, labels, *map(settings.get, _TEST_KEYS)),
+        settings["classes"].split(",") if "classes" in settings else None,
         drop=_columns(settings.get("drop", "")),
         keep=_columns(settings.get("keep", "")),
-        array=settings.get("array"),
     )
+    if "split" in settings:
+        return dataset.split(settings["split"], seed=settings.get("seed", 0))
+    return dataset
 
 
 def _columns(listing: str | int) -> list[str]:

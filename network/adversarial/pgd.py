@@ -54,7 +54,7 @@ def attack(
         The worst direction found near each point, in rows, and f at each of them.
     """
     require_choice("loss", loss, LOSSES)
-    centres, labels = data.labelled()
+    centres, labels = data.single_output()
     angle = cap_angle(radius)
     steps = limits.require_integer("steps", steps, 1, _MOST_STEPS)
     size, is_hinge = len(labels), loss == "hinge"

@@ -42,7 +42,7 @@ def adversarial_steps(
         An iterator over the network after each step.
     """
     require_choice("loss", loss, LOSSES)
-    directions, labels = data.labelled()
+    directions, labels = data.single_output()
     width = len(network.bias)
     size = limits.require_positive("lr", lr) * width ** (-1 / 3)
     limits.require_memory("Adversarial training", _BYTES_PER_PRE_ACTIVATION * len(labels) * width)
@@ -74,7 +74,7 @@ def robust_loss(
     Returns:
         A lower bound on the mean worst loss, and an upper bound on the robust accuracy.
     """
-    centres, labels = data.labelled()
+    centres, labels = data.single_output()
     if data.dim in _GRIDS:
         grids = (_cap_grid(centre, cap_angle(radius)) for centre in centres)
         outputs = np.array([network(lift(grid)) for grid in grids]).T

@@ -55,6 +55,11 @@ class Network(Model):
         return len(self.weights) // self.copies
 
     @property
+    def outputs(self) -> int:
+        """The number of values that one run gives at a point."""
+        return math.prod(self.readout.shape[2:])
+
+    @property
     def hidden_scale(self) -> float:
         """The factor s_w/√m on each hidden unit's output."""
         return self.architecture.weight_std / math.sqrt(self.width)
@@ -94,9 +99,11 @@ class Network(Model):
         in_passes = size * self.width * self.copies * (2 * layers + 4)
         limits.require_memory("The empirical NTK", (in_kernels + in_passes) * self.weights.itemsize)
         passes = list(self.layers(rows))
-        kernels = self.weights.new_empty(layers, size, size)
-        for layer, inputs, gradients in self.backward(passes, kernels.new_ones(1, size)):
-            kernels[layer - 1] = ((inputs @ inputs.mT) * (gradients @ gradients.mT)).sum(dim=0)
+        kernels = self.weights.new_zeros(layers, size, size)
+        for output in torch.eye(self.outputs).to(kernels):
+            for layer, inputs, gradients in self.backward(passes, output.expand(1, size, -1)):
+                products = (inputs @ inputs.mT) * (gradients @ gradients.mT)
+                kernels[layer - 1] += products.sum(dim=0) / self.outputs
         return kernels.cpu().numpy()
 
     def hidden_layers(self, points: Points) -> list[HiddenLayer]:
@@ -131,7 +138,7 @@ class Network(Model):
             A tensor of shape (runs·copies, inputs + 1, outputs), with the bias in its last row.
         """
         if layer > self.architecture.depth:
-            return self.readout[:, :, None]
+            return self.readout.view(len(self.readout), self.width + 1, -1)
         return self.weights[:, self.rows(layer), : self.width]
 
     def branch_factor(self, layer: int) -> float | None:
@@ -175,7 +182,8 @@ class Network(Model):
         Returns:
             A tensor of shape (runs, n).
         """
-        return (outputs * self.signs()).view(self.runs, self.copies, -1).sum(dim=1)
+        shape = self.runs, self.copies, -1, *self.readout.shape[2:]
+        return (outputs * self.signs()).view(shape).sum(dim=1)
 
     def backward(
         self, passes: list[tuple[Tensor, Tensor]], seed: Tensor
@@ -191,7 +199,8 @@ class Network(Model):
             its gradient g = seed·∂f/∂h. A residual layer's input includes the factor α.
         """
         slope = self.activation.slope
-        gradient = self.signs() * seed.repeat_interleave(self.copies, dim=0)[:, :, None]
+        by_output = seed.reshape(self.runs, -1, self.outputs)
+        gradient = self.signs() * by_output.repeat_interleave(self.copies, dim=0)
         for layer in range(self.architecture.depth + 1, 0, -1):
             inputs, _ = passes[layer - 1]
             below = gradient
@@ -228,6 +237,14 @@ class Network(Model):
         for _, before in passes:
             top = before
         return self.combine(top)
+
+
+class ManyOutputs(Network):
+    """A network whose outputs share its hidden layers. Each has its own column of the readout.
+
+    The readout, the outputs and the labels have one more axis, the last. The tangent kernel is the
+    mean of the outputs' own. The compiled steps have one output, so they leave this class alone.
+    """
 
 
 def unit_rows(points: Points) -> Tensor:

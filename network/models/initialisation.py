@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from network.models.fully_connected import Network
+from network.models.fully_connected import ManyOutputs, Network
 from network.models.layout import aligned_zeros, padded_width
 from spectral import Architecture, InputError, limits
 from spectral.errors import require_choice
@@ -69,6 +69,7 @@ def draw_network(
     dtype: str,
     device: str,
     batch: int,
+    outputs: int = 1,
 ) -> Network:
     """Draw one run from each generator, laid out in memory for steps on `batch` samples."""
     require_pairable(width, initialisation)
@@ -79,8 +80,11 @@ def draw_network(
         weights = torch.from_numpy(aligned_zeros(shape, dtype))
     else:
         weights = torch.zeros(shape, dtype=getattr(torch, dtype), device=device)
-    readout = weights.new_zeros(len(weights), width + 1)
-    network = Network(architecture, dim, width, copies, weights, readout)
+    if outputs == 1:
+        kind, readout = Network, weights.new_zeros(len(weights), width + 1)
+    else:
+        kind, readout = ManyOutputs, weights.new_zeros(len(weights), width + 1, outputs)
+    network = kind(architecture, dim, width, copies, weights, readout)
     for index, rng in enumerate(generators):
         _draw_run(network.run(index), initialisation, rng)
     return network
@@ -108,7 +112,7 @@ def _draw_run(network: Network, initialisation: Initialisation, rng: np.random.G
     for block in network.weights[0, :, :width].split(max(1, _DRAWN_AT_ONCE // width)):
         stop_if_cancelled()
         block.copy_(torch.from_numpy(rng.standard_normal(block.shape, dtype=np.float32)))
-    readout.copy_(torch.from_numpy(rng.standard_normal(width + 1, dtype=np.float32)))
+    readout.copy_(torch.from_numpy(rng.standard_normal(readout.shape, dtype=np.float32)))
     if not network.architecture.train_readout:
         readout[:width] = torch.where(readout[:width] < 0, -1.0, 1.0)
     if initialisation.pairs_units:

@@ -6,8 +6,9 @@ from network.models.base import Model
 from network.probes.base import Meter, Probe, Readings
 from network.simulation import Simulation
 from network.steps.choice import outputs_at
-from spectral import Problem
+from spectral import Dataset, InputError, Problem
 from spectral.arrays import Array
+from spectral.domains.data.scoring.scores import HELD_OUT, measure
 
 _MOST_DEGREES = 12
 _SMALLEST_SHARE = 1e-6
@@ -64,7 +65,8 @@ class ErrorProbe(Probe):
     """Records `squared_error`, and the share of each of `measured_degrees` that is `learned`.
 
     Each run has its own test points, or the whole data set. The `outputs` at `watched_rows` of
-    them are kept too, so that a run can later be held against any kernel.
+    them are kept too, so that a run can later be held against any kernel. Data with a
+    test set adds `held_out_squared_error`, and classes add `accuracy` and `held_out_accuracy`.
     """
 
     def attach(
@@ -77,12 +79,31 @@ class ErrorProbe(Probe):
         def read() -> Readings:
             nonlocal first
             outputs = outputs_at(network, points)
+            if outputs.shape != labels.shape:
+                raise InputError(
+                    f"The labels need {problem.domain.outputs} outputs at each point, and the "
+                    f"model gives {outputs[0].size}."
+                )
             if first is None:
                 first = outputs
-            return {
-                "squared_error": np.mean((labels - outputs) ** 2),
+            readings = {
+                "squared_error": np.sum((labels - outputs) ** 2) / len(labels),
                 "learned": regression @ (outputs - first),
                 "outputs": outputs[watched],
             }
+            if data := problem.domain.scored_data:
+                readings |= _scores(network, data, outputs)
+            return readings
 
         return read
+
+
+def _scores(network: Model, data: Dataset, outputs: Array) -> Readings:
+    held_out = outputs[:0] if data.test is None else outputs_at(network, data.test.points)
+    found = measure(data, outputs.reshape(-1, data.outputs), held_out.reshape(-1, data.outputs))
+    return {record_name(name): value for name, value in found.items()}
+
+
+def record_name(score: str) -> str:
+    """Give the name that one of a prediction's `scores` is recorded under."""
+    return "held_out_squared_error" if score == HELD_OUT else score

@@ -62,6 +62,6 @@ class Step(ABC, Generic[ModelT]):
 
         Args:
             points: Unit vectors, with shape (runs, steps, batch, dim).
-            labels: Their labels, with shape (runs, steps, batch).
+            labels: Their labels, with shape (runs, steps, batch). Several outputs add a last axis.
             rates: The step sizes, with shape (steps,).
         """

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from network.models.fully_connected import Network
+from network.models.fully_connected import ManyOutputs, Network
 from network.steps.base import Step
 from network.steps.velocity import at_rest
 from spectral.arrays import Array
@@ -14,7 +14,7 @@ from spectral.runtime.cancellation import stop_if_cancelled
 class DenseStep(Step[Network]):
     """Adds each update straight to a layer's weights or velocity, so no gradient matrix exists."""
 
-    models = (Network,)
+    models = (Network, ManyOutputs)
     optimisers = (Sgd, Momentum)
 
     def __init__(self, model: Network, optimiser: Optimiser) -> None:

@@ -125,6 +125,16 @@ class Columns:
                 f"or --keep {option} if it is a coordinate."
             )
 
+    def require_no_counter(self, labels: Array, file: str) -> None:
+        """Refuse a column of row numbers in a file of labels, whose columns are all learned."""
+        for place, column in enumerate(self.coordinates):
+            values = labels[:, place]
+            if is_counter(values) or _COUNTER_NAME.fullmatch(self.name(column)):
+                raise InputError(
+                    f"{file}: {self.describe(column)} looks like row numbers. Each column of a "
+                    "file of labels is learned as one output, so remove it."
+                )
+
     def _is_named_like_labels(self, column: int) -> bool:
         if self.name(column).lower() == "y":
             # Beside x or z, it is the second axis.

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,16 @@ from spectral.data.text_files import read_bytes, read_text
 from spectral.errors import InputError, require_choice
 
 ColumnNames = str | int | Sequence[str | int]
+Labels = str | int | Path | None
+
+
+class Source(NamedTuple):
+    """A file of points, where their labels are, and their array if the file holds several."""
+
+    path: Path
+    labels: Labels
+    array: str | None
+
 
 _OTHER_FORMATS = {
     (".pt", ".pth"): "a PyTorch file. Save its tensor with numpy.save",
@@ -43,6 +54,9 @@ def load_data(
     drop: ColumnNames = (),
     keep: ColumnNames = (),
     array: str | None = None,
+    test_data: str | Path | None = None,
+    test_labels: str | int | Path | None = None,
+    test_array: str | None = None,
 ) -> Dataset:
     """Read points, one to a row.
 
@@ -51,15 +65,20 @@ def load_data(
     Args:
         path: A text table, or a .npy, .npz or IDX file.
         labels: The labels' column, their array in a .npz file, or a file of their own.
-        classes: The labels whose rows are kept. Two become -1 and +1, in that order.
+        classes: The labels whose rows are kept as classes, or "all". Two become -1 and +1, in that
+            order, and more become one output each.
         drop: Columns to leave out.
         keep: Columns that are coordinates, though they look like row numbers or labels.
         array: The points' array in a .npz file that holds several.
+        test_data: A file of held-out points, with the same columns.
+        test_labels: Their labels, if not in the same column as `labels`.
+        test_array: Their array in a .npz file. The file is then `path`, unless another is given.
 
     Returns:
         The data. Its `remarks` say what was assumed, and are logged as warnings too.
     """
-    data = read_dataset(path, labels=labels, classes=classes, drop=drop, keep=keep, array=array)
+    test = held_out_source(path, labels, test_data, test_labels, test_array)
+    data = read_dataset(Source(Path(path), labels, array), test, classes, drop=drop, keep=keep)
     log_remarks(data.remarks)
     return data
 
@@ -70,28 +89,76 @@ def log_remarks(remarks: Iterable[str]) -> None:
         logging.getLogger("spectral").warning(remark)
 
 
-def read_dataset(
+def held_out_source(
     path: str | Path,
-    *,
-    labels: str | int | Path | None,
+    labels: Labels,
+    test_data: str | Path | None,
+    test_labels: Labels,
+    test_array: str | None,
+) -> Source | None:
+    """Say where the test set is, if there is one. Its labels default to the same column."""
+    if test_data is None and test_array is None:
+        if test_labels is not None:
+            raise InputError("--test-labels needs --test-data.")
+        return None
+    if test_labels is None and (test_data is None or _labels_file(labels)):
+        raise InputError("The test set needs labels of its own. Give --test-labels.")
+    own_labels = labels if test_labels is None else test_labels
+    return Source(Path(path if test_data is None else test_data), own_labels, test_array)
+
+
+def read_dataset(
+    source: Source,
+    test: Source | None,
     classes: Sequence[object] | None,
+    *,
     drop: ColumnNames,
     keep: ColumnNames,
-    array: str | None,
 ) -> Dataset:
     """Do the work of `load_data`, and leave it to the caller to show the remarks."""
-    path, labels_file = Path(path), _labels_file(labels)
-    column = None if labels is None or labels_file else str(labels)
-    found = _read(path, Choice(column, _as_names(drop), _as_names(keep)), array)
+    parts = [_read_labelled(own, drop, keep) for own in (source, test) if own is not None]
+    found, pair = parts[0], None
+    if test is not None:
+        if found.labels is None or parts[1].labels is None:
+            raise InputError("A test set needs labels. Give --labels.")
+        _require_same_columns(found, parts[1], test.path)
+        pair = parts[1].points, parts[1].labels
+    remarks = [remark for part in parts for remark in part.remarks]
+    name = source.path.name
+    data = Dataset(
+        found.points, found.labels, classes=classes, name=name, remarks=remarks, test=pair
+    )
+    if found.columns:
+        found.columns.require_coordinates(found.points, labelled=found.labels is not None)
+    return data
+
+
+def _read_labelled(source: Source, drop: ColumnNames, keep: ColumnNames) -> Contents:
+    """Read the points, with their labels from the same file or another. Remarks name their file."""
+    path, labels_file = source.path, _labels_file(source.labels)
+    column = None if source.labels is None or labels_file else str(source.labels)
+    found = _read(path, Choice(column, _as_names(drop), _as_names(keep)), source.array)
     values, remarks = found.labels, [f"{path.name}: {remark}" for remark in found.remarks]
     if labels_file:
         separate = _read(labels_file, Choice(), None)
         values = separate.points
         remarks += [f"{labels_file.name}: {remark}" for remark in separate.remarks]
-    data = Dataset(found.points, values, classes=classes, name=path.name, remarks=remarks)
-    if found.columns:
-        found.columns.require_coordinates(found.points, labelled=values is not None)
-    return data
+        if separate.columns and values.shape[1] > 1:
+            separate.columns.require_no_counter(values, labels_file.name)
+    return replace(found, labels=values, remarks=remarks)
+
+
+def _require_same_columns(training: Contents, test: Contents, path: Path) -> None:
+    """Refuse a test file whose header names other coordinates, or puts them in another order."""
+    if training.columns and test.columns and training.columns.header and test.columns.header:
+        ours, theirs = (
+            list(map(own.name, own.coordinates)) for own in (training.columns, test.columns)
+        )
+        for wanted, found in zip(ours, theirs, strict=False):
+            if wanted != found:
+                raise InputError(
+                    f"{path.name} has the column {found!r} where the training data has {wanted!r}."
+                )
 
 
 def _as_names(columns: ColumnNames) -> list[str]:

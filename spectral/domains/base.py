@@ -1,16 +1,25 @@
 """Where a problem's points come from. Training and theory ask the domain, and never its kind."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.data.dataset import Dataset
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import Optimiser
+from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
 from spectral.targets.base import Target
+
+
+class Score(NamedTuple):
+    """A quantity at each step, and its standard error, which is 0 where it is exact."""
+
+    value: Array
+    stderr: Array
 
 
 class Domain(ABC):
@@ -35,6 +44,31 @@ class Domain(ABC):
     def size(self) -> int | None:
         """The number of points, if they can all be listed."""
         return None
+
+    @property
+    def outputs(self) -> int:
+        """The values to learn at each point. With more than one, labels have a last axis."""
+        return 1
+
+    @property
+    def scored_data(self) -> Dataset | None:
+        """The data set, if a held-out error or an accuracy is measured on it."""
+        return None
+
+    def scores(
+        self,
+        dynamics: Dynamics,
+        optimiser: Optimiser,
+        noise: float,
+        schedule: Schedule,
+        steps: Array,
+    ) -> dict[str, Score]:
+        """Predict those at the increasing steps from 0, by the names of their columns."""
+        return {}
+
+    def settings(self) -> dict[str, object]:
+        """Give what a result must record of the domain, beside the target's name."""
+        return {}
 
     def everything(self) -> tuple[Array, Array]:
         """Give every point and its label, for the full batch."""

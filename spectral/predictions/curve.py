@@ -9,6 +9,8 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array
+from spectral.domains.base import Score
+from spectral.domains.data.scoring.scores import scores_in_words
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes
 from spectral.dynamics.schedule import Checkpoints, checkpoint_steps
@@ -85,6 +87,18 @@ class Prediction(Tabular):
         """The first term of Theorem 3 as `bound`, with its `best_r` and `residual`."""
         return theorem3(self.modes, self.problem.step_sizes, self.steps)
 
+    @cached_property
+    def scores(self) -> dict[str, Score]:
+        """On data, the `held_out` error, the `accuracy` and the `held_out_accuracy`.
+
+        Each has a `value` and a `stderr` at every step. Those that the data gives no meaning to
+        are left out.
+        """
+        problem = self.problem
+        return problem.domain.scores(
+            problem.dynamics, problem.optimiser, problem.noise, problem.step_sizes, self.steps
+        )
+
     @property
     def start(self) -> float:
         """The mean squared error at step 0, not normalised."""
@@ -149,6 +163,24 @@ class Prediction(Tabular):
             remarks.append(UNKNOWN_FLOOR)
         if self.error_stderr.any():
             remarks.append("The curve is an estimate, so only its known digits are shown.")
+        return remarks
+
+    def scores_remarks(self) -> list[str]:
+        """Say how the `scores` were found, where they are not exact.
+
+        Returns:
+            Whole sentences.
+        """
+        remarks = []
+        for score in list(self.scores.values())[:1]:
+            if np.nan_to_num(score.stderr).any():
+                remarks.append(f"From simulated runs at infinite width: {', '.join(self.scores)}.")
+            if np.isnan(score.value[-1]):
+                last = self.steps[~np.isnan(score.value)][-1]
+                remarks.append(
+                    f"Simulating them beyond step {last:,} would take too long. With the full "
+                    "batch they are exact at any step."
+                )
         return remarks
 
     def bounds_remark(self, *outcomes: str) -> str:
@@ -220,6 +252,10 @@ class Prediction(Tabular):
         }
         if self.error_stderr.any():
             columns["predicted_stderr"] = map(brief_error, self.error_stderr)
+        for name, score in self.scores.items():
+            columns[name] = _shown(*score)
+            if np.nan_to_num(score.stderr).any():
+                columns[f"{name}_stderr"] = map(brief_error, score.stderr)
         columns |= {
             "corollary4": _shown(self.corollary4, sound),
             "corollary4_paper": _shown(self.corollary4_paper, as_stated),
@@ -242,15 +278,18 @@ class Prediction(Tabular):
         if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
             facts += f" The error settles at {shown:.4g}."
         convention = "Errors are root mean squares, over their value at step 0."
-        notes = self._answer(), convention, facts, *self.remarks(), self.bounds_remark()
+        remarks = *self.remarks(), *self.scores_remarks(), self.bounds_remark()
+        notes = self._answer(), convention, facts, *remarks
         return replace(Table.of(columns, *notes, **self.problem.settings()), leading_notes=1)
 
     def _answer(self) -> str:
         last = known_digits(float(self.error[-1]), float(self.error_stderr[-1]))
         size = f"{last:.3g}" if math.isfinite(last) else f"below {3 * self.error_stderr[-1]:.1g}"
-        return (
+        answer = (
             f"At infinite width, the error after {self.steps[-1]:,} steps is {size} of its start."
         )
+        last_scores = {name: score.value[-1] for name, score in self.scores.items()}
+        return " ".join([answer, *scores_in_words(last_scores)])
 
     @property
     def _rate_errors(self) -> Array:

@@ -70,7 +70,7 @@ class RobustInterpolant(ZonalTarget):
     _resolved_share = 1e-26
 
     def __init__(self, data: Dataset, *, radius: float, tolerance: float = 0.1) -> None:
-        directions, self.labels = data.labelled()
+        directions, self.labels = data.single_output()
         cap_angle(radius)
         self.radius, self.separation = radius, _separation(lift(directions), radius)
         margin = self.separation * (self.separation - 2 * radius)

@@ -46,8 +46,7 @@ def test_a_study_chooses_columns_and_remarks_once(tmp_path, encoding, caplog):
         points, labels = cell.problem.target.labelled()
         np.testing.assert_allclose(points, POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True))
         np.testing.assert_array_equal(labels, LABELS)
-    assert len(caplog.messages) == 1
-    assert "row names" in caplog.text
+    assert caplog.text.count("row names") == caplog.text.count("whole numbers") == 1
 
 
 def test_columns_to_drop_are_not_an_axis():

@@ -118,7 +118,8 @@ def luck_of_draw(runs: Runs, curve: Array) -> Array:
         At each checkpoint, the variance of the logarithm of the squared error over its start.
     """
     problem, outputs = runs.problem, runs.records["outputs"]
-    moved = np.sqrt(np.mean((outputs - outputs[:, :1]) ** 2, axis=(0, 2)) / _start_energy(problem))
+    changes = (outputs - outputs[:, :1]).reshape(*outputs.shape[:2], -1)
+    moved = np.sqrt(np.mean(changes**2, axis=(0, 2)) / _start_energy(problem))
     # Learning and the noise of SGD can cancel in the curve, but each has its own luck.
     fall = (2 * np.maximum(np.abs(_log(curve)), np.minimum(moved, 0.5))) ** 2
     shares = np.zeros(len(curve))
@@ -130,14 +131,16 @@ def luck_of_draw(runs: Runs, curve: Array) -> Array:
 
 
 def _start_energy(problem: Problem) -> float:
+    """Give the mean squared error of one output at step 0."""
     start = problem.start_kernel.trace if problem.start_kernel else 0
-    return float(problem.target.energy + start)
+    return float(problem.target.energy / problem.domain.outputs + start)
 
 
 def _kurtosis(problem: Problem) -> float:
     """Give E y⁴/(E y²)², exactly on data and from a fixed sample on the sphere."""
     if problem.domain.size is not None:
-        squares = problem.domain.everything()[1] ** 2 / problem.target.energy
+        labels = problem.domain.everything()[1].reshape(problem.domain.size, -1)
+        squares = np.sum(labels**2, axis=1) / problem.target.energy
         return float(np.mean(squares**2))
     size = max(100, min(_KURTOSIS_POINTS, _KURTOSIS_FLOATS // problem.dim))
     squares = problem.domain.draw(size, np.random.default_rng(0))[1] ** 2 / problem.target.energy

@@ -95,6 +95,7 @@ def require_room_for_twins(problem: Problem, simulation: Simulation, steps: Arra
     paired = np.count_nonzero(steps <= last_paired_step(problem, simulation))
     # The records are copied once, and so are the network's and the three twins' changes.
     floats = 2 * (len(steps) + 4 * paired) * len(watched_rows(points)) * simulation.runs
+    floats *= problem.domain.outputs
     limits.require_memory(
         f"Comparing {simulation.runs:,} runs at {len(steps):,} checkpoints", 8 * int(floats)
     )
@@ -113,7 +114,8 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
     problem, simulation = runs.problem, runs.simulation
     steps = runs.steps[runs.steps <= last_paired_step(problem, simulation)]
     rates = problem.step_sizes.rates(0, int(steps[-1]))
-    outputs = runs.records["outputs"][:, : len(steps)]
+    # Each output at a test point counts as one more test point.
+    outputs = runs.records["outputs"][:, : len(steps)].reshape(simulation.runs, len(steps), -1)
 
     def follow(run: int) -> tuple[Array, Array, Array]:
         stop_if_cancelled()
@@ -121,19 +123,19 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
         tests, truth = problem.domain.test_set(simulation.test_points, rng)
         watched = watched_rows(len(tests))
         points, labels = first_samples(problem, simulation.seed, run, len(rates))
-        errors = labels - _initial_outputs(runs, run, points)
+        errors = labels - _initial_outputs(runs, run, points, labels.shape)
         with np.errstate(over="ignore", invalid="ignore"):  # The larger rival may diverge.
             changes = kernel_sgd(
                 kernel, points, errors, rates, tests[watched], steps, problem.optimiser
             )
-        return changes, truth[watched], share_regression(problem, tests[watched])
+        return changes, truth[watched].ravel(), share_regression(problem, tests[watched])
 
     # A twin may draw its network again, so no more run at once than did in training.
     with single_threaded_workers(choose_execution(problem, simulation).workers) as pool:
         followed = list(pool.map(follow, range(simulation.runs)))
     changes, truths, regressions = map(np.array, zip(*followed, strict=True))
     network = outputs - outputs[:, :1]
-    scale = problem.training_kernel.trace * simulation.width
+    scale = problem.training_kernel.trace * simulation.width / problem.domain.outputs
     return Twins(
         steps=steps,
         network=network,
@@ -160,35 +162,39 @@ def kernel_sgd(
     Args:
         kernel: The kernel h.
         points: The samples, with shape (steps, batch, dim).
-        errors: Their labels minus the initial output, with shape (steps, batch).
+        errors: Their labels minus the initial output, with shape (steps, batch), or
+            (steps, batch, outputs).
         rates: The step size of each step.
         tests: The points at which to read the output.
         steps: The increasing steps at which to read it, from 0.
         optimiser: Says how long each gradient keeps acting.
 
     Returns:
-        The change in the output, with shape (3, steps, tests).
+        The change in the output, with shape (3, steps, tests·outputs).
     """
     batch = errors.shape[1]
     samples = points.reshape(-1, points.shape[2])
     reach, step_of = optimiser.reach(rates) / batch, np.arange(len(samples)) // batch
-    residuals = _scaled_residuals(kernel, samples, errors.ravel(), reach, batch)
-    changes = np.zeros((len(_SCALES), len(steps), len(tests)))
+    residuals = _scaled_residuals(kernel, samples, errors.reshape(len(samples), -1).T, reach, batch)
+    changes = np.zeros((len(_SCALES), len(steps), residuals.shape[1], len(tests)))
     for start in range(0, len(samples), _MOST_SAMPLES):
         stop_if_cancelled()
         values = kernel(samples[start : start + _MOST_SAMPLES] @ tests.T)
         for index, step in enumerate(steps):
             seen = values[: max(0, step * batch - start)]
             own = slice(start, start + len(seen))
-            changes[:, index] += (residuals[:, own] * reach[step, step_of[own]]) @ seen
-    return changes
+            changes[:, index] += (residuals[..., own] * reach[step, step_of[own]]) @ seen
+    return changes.mT.reshape(len(_SCALES), len(steps), -1)
 
 
 def _scaled_residuals(
     kernel: Kernel, samples: Array, errors: Array, reach: Array, batch: int
 ) -> Array:
-    """Give c·(y_s - f_s(x_s)) for each scale c of the kernel, a block of whole steps at a time."""
-    from scipy.linalg.blas import dtrsv
+    """Give c·(y_s - f_s(x_s)) for each scale c of the kernel, a block of whole steps at a time.
+
+    `errors` has a row for each output, and so has each scale's part of the result.
+    """
+    from scipy.linalg.blas import dtrsm
 
     step_of = np.arange(len(samples)) // batch
 
@@ -196,25 +202,25 @@ def _scaled_residuals(
         """Give how much each sample's output has changed with each earlier one's residual."""
         return np.asarray(kernel(samples[by] @ samples[of].T) * reach[step_of[by]][:, step_of[of]])
 
-    residuals = np.zeros((len(_SCALES), len(samples)))
+    residuals = np.zeros((len(_SCALES), *errors.shape))
     length = batch * max(1, _BLOCK // batch)
     for start in range(0, len(samples), length):
         own = slice(start, start + length)
-        learned = residuals[:, :start] @ felt(own, slice(start)).T
-        residuals[:, own] = _SCALES[:, None] * (errors[own] - learned)
+        learned = residuals[..., :start] @ felt(own, slice(start)).T
+        residuals[..., own] = _SCALES[:, None, None] * (errors[:, own] - learned)
         if length == batch:
             continue
         # A sample also feels the block's earlier steps, which makes a triangular system.
         within = felt(own, own)
-        for row, scale in zip(residuals, _SCALES, strict=True):
-            row[own] = dtrsv(scale * within, row[own], lower=1, diag=1)
+        for rows, scale in zip(residuals, _SCALES, strict=True):
+            rows[:, own] = dtrsm(1.0, scale * within, rows[:, own].T, lower=1, diag=1).T
     return residuals
 
 
-def _initial_outputs(runs: Runs, run: int, points: Array) -> Array:
+def _initial_outputs(runs: Runs, run: int, points: Array, shape: tuple[int, ...]) -> Array:
     """Evaluate one run's starting network at points of shape (steps, batch, dim)."""
     problem, simulation = runs.problem, runs.simulation
     if problem.start_kernel is None:
-        return np.zeros(points.shape[:2])
+        return np.zeros(shape)
     network = initial_model(problem, simulation, [run], runs.dtype)
-    return outputs_at(network, points.reshape(-1, problem.dim)).reshape(points.shape[:2])
+    return outputs_at(network, points.reshape(-1, problem.dim)).reshape(shape)

@@ -8,6 +8,7 @@ import numpy as np
 from spectral.arrays import Array
 from validation.comparison.judging import Comparison, bound_curves
 from validation.comparison.rates import Rate
+from validation.comparison.scores import score_columns
 from validation.comparison.whole_curve import WholeCurve
 from validation.forecasting.report import forecast_columns
 from validation.reporting.results import rows_of
@@ -76,6 +77,7 @@ def curve_rows(comparison: Comparison, steps: Array) -> list[dict[str, Any]]:
         **{name: bound[predicted] for name, bound in bound_curves(prediction).items()},
         "lr_sum": prediction.problem.step_sizes.elapsed(steps),
     }
+    columns |= score_columns(comparison.runs, prediction, steps)
     if whole := comparison.whole_curve:
         columns |= forecast_columns(whole.forecast)
     return rows_of(columns)

@@ -7,6 +7,7 @@ import numpy as np
 from validation.comparison.departures import BoundStatus
 from validation.comparison.judging import Comparison
 from validation.comparison.pairing import RIVAL_FACTOR
+from validation.comparison.scores import score_notes
 from validation.comparison.verdict import Remedy, Verdict
 from validation.comparison.whole_curve import WholeCurve
 from validation.forecasting.report import basis, causes, outcome
@@ -29,6 +30,7 @@ def comparison_notes(comparison: Comparison) -> list[str]:
     notes = [
         _answer(comparison),
         f"Verdict: {comparison.verdict}. {_speed(comparison)} {_reason(comparison)}",
+        *score_notes(comparison.runs, comparison.prediction),
     ]
     if whole := comparison.whole_curve:
         notes += [f"The whole curve: {_against_forecast(whole)}", *causes(whole.forecast)]

@@ -118,7 +118,7 @@ def adversarial_study(
         the largest distance on the data between a network and its linearisation.
     """
     data = toy_data(data) if isinstance(data, str) else data
-    _, labels = data.labelled()
+    _, labels = data.single_output()
     if loss == "hinge" and np.any(np.abs(labels) != 1):
         raise InputError("The hinge loss needs labels -1 and +1. Choose two classes.")
     marks = checkpoint_steps(limits.require_integer("steps", steps, 1, limits.STEPS), _STRIDES)

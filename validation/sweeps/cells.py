@@ -66,7 +66,8 @@ def build_cells(grid: Iterable[CellSettings]) -> list[Cell]:
         if "data" not in settings:
             cells.append(build_cell(settings, None, None))
             continue
-        source = to_json(pick(settings, DATA_KEYS))
+        # The seed decides which rows a split holds out.
+        source = to_json(pick(settings, [*DATA_KEYS, "seed"] if "split" in settings else DATA_KEYS))
         if source not in loaded:
             dataset = dataset_from(settings)
             loaded[source] = dataset, fingerprint(dataset)
@@ -76,10 +77,12 @@ def build_cells(grid: Iterable[CellSettings]) -> list[Cell]:
 
 
 def fingerprint(dataset: Dataset) -> str:
-    """Hash the points and labels."""
+    """Hash the points and labels, those of any test set too."""
     points, labels = dataset.labelled()
     digest = hashlib.sha256(points.tobytes())
     digest.update(labels.tobytes())
+    if dataset.test is not None:
+        digest.update(fingerprint(dataset.test).encode())
     return digest.hexdigest()
 
 

@@ -36,7 +36,7 @@ def read_study(source: str | Path | Mapping[str, Values]) -> Grid:
         # Cells with and without a skip path must start alike, or they could not be compared.
         grid.setdefault("init", ["mirrored"])
     if not isinstance(source, Mapping):
-        for key in grid.keys() & {"data", "labels"}:
+        for key in grid.keys() & {"data", "labels", "test_data", "test_labels"}:
             grid[key] = [_file_in(Path(source).parent, value) for value in grid[key]]
     return grid
 
@@ -65,8 +65,8 @@ def _plain(value: object) -> object:
 def _require_consistent(grid: Grid) -> None:
     if ("target" in grid) == ("data" in grid):
         raise InputError("A study needs either target or data.")
-    if "data" not in grid and grid.keys() & DATA_KEYS:
-        raise InputError("labels, classes, drop, keep and array go with data.")
+    if "data" not in grid and (strays := sorted(grid.keys() & DATA_KEYS)):
+        raise InputError(f"Settings such as {strays[0]} go with data.")
     if any(not isinstance(classes, str) for classes in grid.get("classes", [])):
         raise InputError('A list is an axis of the grid, so write classes as text: "0,1".')
     for key in ("drop", "keep"):

@@ -6,14 +6,17 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.data.dataset import Dataset
-from spectral.domains.base import Domain
+from spectral.data.labels import listing
+from spectral.domains.base import Domain, Score
 from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.dynamics import DataDynamics
 from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.mini_batch import MiniBatchDynamics
+from spectral.domains.data.scoring.scores import predicted_scores, score_names
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import Optimiser
 from spectral.dynamics.regression import held_out_error
+from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
 
@@ -28,6 +31,8 @@ class DataDomain(Domain):
     def __post_init__(self) -> None:
         if not self.data.labelled()[1].any():
             raise InputError("The labels are all 0: there is nothing to learn.")
+        if self.data.test is not None and not self.data.test.energy:
+            raise InputError("The held-out labels are all 0, so their error has no scale.")
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         return self.data.draw(size, rng)
@@ -38,6 +43,32 @@ class DataDomain(Domain):
     @property
     def size(self) -> int:
         return len(self.data.points)
+
+    @property
+    def outputs(self) -> int:
+        return self.data.outputs
+
+    @property
+    def scored_data(self) -> Dataset | None:
+        return self.data if score_names(self.data) else None
+
+    def scores(
+        self,
+        dynamics: Dynamics,
+        optimiser: Optimiser,
+        noise: float,
+        schedule: Schedule,
+        steps: Array,
+    ) -> dict[str, Score]:
+        return predicted_scores(_basis_of(dynamics), optimiser, noise, schedule, steps)
+
+    def settings(self) -> dict[str, object]:
+        settings: dict[str, object] = {}
+        if self.outputs > 1:
+            settings["outputs"] = self.outputs
+        if self.data.test is not None:
+            settings["held_out_points"] = len(self.data.test.points)
+        return settings
 
     def everything(self) -> tuple[Array, Array]:
         return self.data.labelled()
@@ -51,10 +82,25 @@ class DataDomain(Domain):
         return MiniBatchDynamics(basis, optimiser.batch_size, noise)
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        assert isinstance(dynamics, DataDynamics), "These are the dynamics that this domain gave."
-        dynamics.basis.diagonalise()
+        _basis_of(dynamics).diagonalise()
         return held_out_error(dynamics.modes, size, ridge, noise)
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        return tuple(self.data.remarks)
+        data, remarks = self.data, list(self.data.remarks)
+        if self.outputs > 1:
+            each = (
+                "column of labels" if data.classes is None else f"class ({listing(data.classes)})"
+            )
+            remarks.append(f"Each {each} has one output, and their squared errors are added up.")
+        if data.test is not None:
+            remarks.append(
+                f"{len(data.test.points):,} points are held out. Whatever is not called held-out "
+                f"is on the {self.size:,} training points."
+            )
+        return tuple(remarks)
+
+
+def _basis_of(dynamics: Dynamics) -> GramBasis:
+    assert isinstance(dynamics, DataDynamics), "These are the dynamics that this domain gave."
+    return dynamics.basis

@@ -40,7 +40,7 @@ def figure6(quick: bool, seed: int, device: str, data: Dataset | None) -> Result
 
 
 def _sample_of_each_class(data: Dataset, rng: np.random.Generator) -> Dataset:
-    points, labels = data.labelled()
+    points, labels = data.single_output()
     classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     kept = np.concatenate([rng.permutation(rows)[:_POINTS_PER_CLASS] for rows in classes])
     return Dataset(points[kept], labels[kept], name=data.name)

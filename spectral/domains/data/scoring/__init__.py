@@ -1,0 +1,1 @@
+"""The held-out error and the accuracy of training at infinite width."""
