@@ -48,6 +48,7 @@ benchmarks: .venv/installed-benchmarks
 	$(INSTALL) --no-deps gpfy==0.7.0
 	$(BIN)/python benchmarks/eigenvalues.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/modules.py
 	$(BIN)/python benchmarks/studies.py
 	$(BIN)/python benchmarks/scaling.py
 

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import numpy as np
 from timing import high_water_mark, once
+from torch import nn
+from torch.optim import Adam
 
 import network as net
 import spectral as sp
@@ -24,6 +26,7 @@ from ntk_spectra.main import main as run_command
 
 ARCH, RNG = sp.Architecture(), np.random.default_rng(0)
 PHI, QUIET = sp.ntk(ARCH), {"progress": False}
+FOUR = net.Simulation(runs=4)
 
 
 @cache
@@ -39,6 +42,11 @@ def data(size, dim=20):
 def csv_file(size):
     np.savetxt(f"{size}.csv", np.column_stack([points(size), data(size).labels]), delimiter=",")
     return f"{size}.csv"
+
+
+def module(width=100, depth=2):
+    hidden = [part for _ in range(depth - 1) for part in (nn.Linear(width, width), nn.ReLU())]
+    return nn.Sequential(nn.Linear(5, width), nn.ReLU(), *hidden, nn.Linear(width, 1))
 
 
 def command(line):
@@ -220,6 +228,40 @@ JOBS = {
         200,
         2,
         lambda n: net.empirical_ntk(net.initialise(ARCH, dim=20, width=500), points(n)),
+    ),
+    "empirical_ntk: points, a module": (
+        500,
+        2,
+        lambda n: net.empirical_ntk(module(), points(n, 5)),
+    ),
+    "empirical_ntk, trained_layers: layers": (
+        10,
+        1,
+        lambda n: (
+            net.empirical_ntk(module(64, n), points(200, 5)),
+            net.trained_layers(module(64, n)),
+        ),
+    ),
+    "model_spectrum: width": (
+        100,
+        2,
+        lambda n: net.model_spectrum(module(n), dim=5, max_degree=6, **QUIET),
+    ),
+    "model_spectrum: fresh modules' width": (
+        50,
+        2,
+        lambda n: net.model_spectrum(lambda: module(n), dim=5, max_degree=6, **QUIET),
+    ),
+    "model_target: circles": (2048, 1, lambda n: net.model_target(module(), dim=5, circles=n)),
+    "train: a module's steps, Adam": (
+        200,
+        1,
+        lambda n: net.train(problem(n, lr=0.001), FOUR, model=module, optimiser=Adam, **QUIET),
+    ),
+    "validate: a module's steps": (
+        200,
+        1,
+        lambda n: val.validate(problem(n, lr=0.03), FOUR, model=module, **QUIET),
     ),
     "train: runs": (10, 1, lambda n: net.train(problem(), runs(n), **QUIET)),
     "train: dim": (100, 1, lambda n: net.train(problem(dim=n), runs(), **QUIET)),

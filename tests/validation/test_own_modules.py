@@ -9,10 +9,10 @@ import torch
 from torch import nn
 from torch.optim import SGD, Adam
 
-from network import Simulation
-from spectral import Architecture, Dataset, DivergenceError, InputError, Problem
+from network import Simulation, model_spectrum
+from spectral import Architecture, Dataset, DivergenceError, InputError, Problem, spectrum
 from tests.oracles.modules import Custom, PapersNetwork, mlp
-from validation import load_result, spectral_bias, validate
+from validation import load_result, plot_spectra, spectral_bias, validate
 from validation.comparison.own import evidence
 
 RUNS = Simulation(runs=8, checkpoints=4, test_points=300)
@@ -132,6 +132,19 @@ def test_optimisers_are_set_side_by_side_on_the_same_start():
     for row in (plain,):
         assert row["final"] == pytest.approx(row["predicted_final"], rel=0.15)
     assert heavy["final"] < plain["final"] / 2 and "predicted_final" not in adam
+
+
+def test_a_measured_spectrum_is_drawn_beside_an_exact_one():
+    measured, exact = (
+        model_spectrum(line(), dim=3, max_degree=2),
+        spectrum("1+t", dim=3, max_degree=2),
+    )
+    ours, theirs = plot_spectra(measured, exact, labels=["module", "1 + t"]).panels[0].series[:2]
+    assert (ours.label, theirs.label) == ("module", "1 + t")
+    np.testing.assert_allclose(ours.y, [0, np.log10(1 / 3), np.nan], atol=1e-6)
+    assert len(plot_spectra(measured).panels) == 1
+    with pytest.raises(InputError, match="2 labels"):
+        plot_spectra(measured, exact, labels="ab")
 
 
 def test_what_does_not_apply_is_refused():
