@@ -97,7 +97,8 @@ class OptimiserStep:
         """Find the batch's gradient. An optimiser such as L-BFGS asks several times in a step."""
         self._forget_gradients()
         outputs = self._outputs(points)
-        loss = mse_loss(outputs, torch.as_tensor(labels).to(outputs)) / 2
+        loss = mse_loss(outputs, torch.as_tensor(labels).to(outputs), reduction="sum")
+        loss = loss / (2 * labels.shape[1])
         loss.backward()
         return loss.item()
 

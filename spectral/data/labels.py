@@ -11,7 +11,6 @@ from spectral.arrays import Array
 from spectral.errors import InputError
 
 Classes: TypeAlias = tuple[float, ...] | tuple[str, ...]
-MOST_OUTPUTS = 1000
 _LISTED = 12
 
 
@@ -70,9 +69,9 @@ def encode_like(labels: Array, classes: Classes | None, *, may_drop: bool) -> En
 
 def in_classes(labels: Array, classes: Classes) -> Encoded:
     """Keep the rows of these classes. Two become -1 and +1, and more become one output each."""
-    if len(classes) > MOST_OUTPUTS:
+    if len(classes) > limits.OUTPUTS:
         raise InputError(
-            f"The labels have {len(classes):,} classes, and the limit is {MOST_OUTPUTS:,}. "
+            f"The labels have {len(classes):,} classes, and the limit is {limits.OUTPUTS:,}. "
             "Choose some with --classes, or check that --labels names the right column."
         )
     matches = np.column_stack([labels == label for label in classes])
@@ -101,7 +100,7 @@ def listing(labels: Sequence[float | str] | Array) -> str:
 
 def _encode_rows(rows: Array, classes: Sequence[object] | None) -> Encoded:
     rows = _checked(rows)
-    limits.require_integer("The number of label columns", rows.shape[1], 1, MOST_OUTPUTS)
+    limits.require_integer("The number of label columns", rows.shape[1], 1, limits.OUTPUTS)
     if not _is_one_hot(rows):
         if classes is not None:
             raise InputError("Labels in several columns are classes only if each row is one-hot.")

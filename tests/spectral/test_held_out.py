@@ -25,8 +25,10 @@ from tests.oracles.second_moments import normalised_curve
 
 @pytest.fixture
 def three_classes(rng):
+    """The classes overlap, so that not even the training points are soon all classified."""
     points = rng.standard_normal((90, 5))
-    return Dataset(points, points[:, :3].argmax(axis=1), classes="all").split(30)
+    labels = (points[:, :3] + rng.standard_normal((90, 3))).argmax(axis=1)
+    return Dataset(points, labels, classes="all").split(30)
 
 
 def trained_outputs(problem, runs, rng):

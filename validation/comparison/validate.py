@@ -20,6 +20,7 @@ from validation.comparison.judging import compare, needed_steps
 from validation.comparison.own.evidence import gather
 from validation.comparison.own.report import own_result
 from validation.comparison.pairing import require_room_for_twins
+from validation.comparison.scores import score_panels
 from validation.comparison.tables import comparison_findings, curve_rows
 from validation.comparison.words import comparison_notes
 from validation.forecasting.curves import forecast_beside
@@ -88,7 +89,7 @@ def validate(
         kind="validate",
         title=run_title(runs),
         settings=run_settings(runs),
-        panels=[decay_panel(comparison, axis)],
+        panels=[decay_panel(comparison, axis), *score_panels(runs, prediction)],
         findings=comparison_findings(comparison),
         notes=comparison_notes(comparison),
         rows=curve_rows(comparison, shown),
