@@ -154,3 +154,21 @@ def test_a_sweep_cell_is_the_same_as_validate(run, tmp_path):
         rows((tmp_path / name).read_text()) for name in ("swept/results.csv", "out/curve.csv")
     )
     assert [row["observed"] for row in swept] == [row["observed"] for row in alone]
+
+
+def test_forecast(run, tmp_path):
+    line = "forecast --target x1 --depth 1 --steps 30 --checkpoints 2 --precision 0.5"
+    table = rows(run(f"{line} --width 64,4000 --format csv --out out --no-bounds"))
+    assert list(table[0])[:5] == ["step", "predicted", "forecast", "forecast_low", "forecast_high"]
+    assert [row["width"] for row in table] == 3 * ["64"] + 3 * ["4000"]
+    exact = rows(run("predict --target x1 --depth 1 --steps 30 --checkpoints 2 --format csv"))
+    assert table[-1]["predicted"] == exact[-1]["predicted"]
+    assert "Corollary 4, " not in (tmp_path / "out" / "report.json").read_text()
+    assert run(f"{line} --width 64").startswith("Width 64: at step 30 the error is")
+    assert "without --out" in run(f"{line} --no-bounds", status=2)
+
+
+def test_plan_takes_a_width(run):
+    table = rows(run("plan --target x1 --lr 9 --width 1000 --format csv"))
+    assert (table[0]["quantity"], table[0]["value"]) == ("stable", "0")
+    assert "without --width" in run("plan --target x1 --precision 0.1", status=2)

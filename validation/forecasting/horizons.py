@@ -23,6 +23,7 @@ _SETTLED = 1.05
 """The exact curve has settled when it is within this factor of its floor."""
 _PAST_CROSSING, _PAST_SETTLING, _GROWTH = 2, 2, 3
 _EVEN_STRIDES, _EARLY_STEPS, _EARLIEST = 12, 16, 0.03
+_TRIAL_STRIDES = 8
 
 
 @dataclass
@@ -60,18 +61,27 @@ class Horizons:
         wanted = self.exact_steps if math.isfinite(self.exact_steps) else self.problem.steps
         return min(int(wanted), self.longest)
 
-    def forecaster(self, steps: int) -> Callable[[int], Forecast]:
-        """Give a function from a width to its forecast for this many steps."""
+    def trials(self) -> Callable[[int], Forecast]:
+        """Give a function from a width to its forecast up to `to_error`, on the usual budget.
+
+        A width that cannot be told on that budget is far from the exact curve in any case.
+        """
+        problem = self.problem.with_steps(self.to_error)
+        simulation = replace(self.simulation, checkpoints=_TRIAL_STRIDES)
+        return forecaster(problem, simulation, None, self.progress, usual_budget(problem))
+
+    def _forecast(self, width: int, steps: int) -> Forecast:
         early = np.geomspace(max(1, _EARLIEST * self.to_error), steps, _EARLY_STEPS).astype(int)
         chosen = [*early, *checkpoint_steps(steps, _EVEN_STRIDES), self.to_error]
         simulation = replace(self.simulation, checkpoints=chosen)
-        return forecaster(self.problem.with_steps(steps), simulation, self.precision, self.progress)
+        problem = self.problem.with_steps(steps)
+        return forecaster(problem, simulation, self.precision, self.progress)(width)
 
     def follow(self, width: int) -> Forecast:
         """Forecast until the error is reached or has settled, or as far as can be afforded."""
         steps = min(max(_PAST_CROSSING * self.to_error, self._to_floor), self.longest)
         while True:
-            forecast = self.forecaster(steps)(width)
+            forecast = self._forecast(width, steps)
             has_answer = crossing(forecast, self.error).is_known
             has_settled = plateau(forecast, self.exact_floor).is_level
             is_told = np.isfinite(forecast.value).all()

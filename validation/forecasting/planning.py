@@ -41,7 +41,7 @@ def plan_at_width(
             the answers need, up to about two minutes of one core or `problem.steps`.
         width: The real width.
         error: The share of the starting error to reach.
-        precision: The band that each forecast must reach, as in `forecast`.
+        precision: The band that the forecast for `width` must reach, as in `forecast`.
         seed: Seeds the stand-ins.
         threads: How many runs train at once.
         device: Where they train.
@@ -68,11 +68,12 @@ def plan_at_width(
     forecast = horizons.follow(width)
     steps, floor = crossing(forecast, error), plateau(forecast, exact["floor"])
     held_to = horizons.to_error
-    wide_enough = needed_width(horizons.forecaster(held_to), forecast, held_to, limits.WIDTH)
+    wide_enough = needed_width(horizons.trials(), forecast, held_to, limits.WIDTH)
     at, last = f"at width {width:,}", forecast.steps[-1]
+    window = f", as its mean from step {last // 2:,} to {last:,}" if floor.level.is_known else ""
     rows = [
         _row("steps_to_error", steps, f"to {error:g} of the starting error, {at}"),
-        _row("floor", floor.level, f"the mean error from step {last // 2:,} to {last:,}, {at}"),
+        _row("floor", floor.level, f"where the error settles{window}, {at}"),
         _row("stable", _stability(forecast), f"1 if lr {problem.lr:g} holds that long, {at}"),
         _row(
             "width_for_10_percent",

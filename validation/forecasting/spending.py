@@ -113,8 +113,8 @@ class Forecaster:
         tells = bool(np.all(estimate.margin <= _WIDEST_BAND))
         if tells and estimate.margin.max() <= goal:
             return None
-        left = min(self._budget(tells), self.most_work) - self._work(self._runs)
-        diverged = np.isnan(estimate.value).any()
+        diverged = bool(np.isnan(estimate.value).any())
+        left = min(self._budget(tells, diverged), self.most_work) - self._work(self._runs)
         bearable = _EXTRAPOLATION_SHARE * (goal if tells else _WIDEST_BAND)
         if not design.is_real and (diverged or estimate.allowance.max() > bearable):
             wider = widened(self._problem, design)
@@ -132,9 +132,9 @@ class Forecaster:
         following = min(max(needed, runs + runs // 4), affordable, _MOST_RUNS)
         return (design, following) if following > runs else None
 
-    def _budget(self, tells: bool) -> float:
+    def _budget(self, tells: bool, diverged: bool) -> float:
         usual = expected_work(self._problem, self.width)
-        if self.precision is not None:
+        if self.precision is not None and not diverged:
             return _FOR_A_PRECISION * usual
         return usual if tells else _FOR_A_RESCUE * usual
 

@@ -1,0 +1,68 @@
+"""Check each answer of `plan --width` by training the real network."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from tabulate import tabulate
+
+from network import Simulation, train
+from spectral import Architecture, DivergenceError, Problem, predict
+from validation import plan_at_width
+from validation.reporting.statistics import normalised_error
+
+SEED, RUNS = 2024, 24
+SHALLOW = Architecture(depth=2)
+# Each row is a name, a problem, the width to plan for and the error to reach.
+CASES = [
+    ("linear", Problem("5*x1", architecture=SHALLOW, lr=1, noise=0.5), 800, 0.3),
+    ("product", Problem("x1*x2", 4, SHALLOW, "mirrored", lr=1.5, noise=0.02), 800, 0.15),
+    ("depth 1", Problem("9*x1*x2", 10, Architecture(1), "mirrored", lr=1), 4000, 0.1),
+]
+STABILITY = Problem("60*x1", 3, SHALLOW, steps=100, noise=0)
+STABILITY_WIDTH, STABILITY_STEPS = 1500, (0.5, 1, 2, 3.5)
+
+
+def planned(problem, width, error):
+    table = plan_at_width(problem, width=width, error=error)
+    return dict(zip(table["quantity"], table["value"], strict=True)), table
+
+
+def real(problem, width, steps, checkpoints):
+    simulation = Simulation(int(width), RUNS, SEED, checkpoints=checkpoints)
+    runs = train(problem.with_steps(int(steps)), simulation)
+    return runs.steps, normalised_error(runs.records["squared_error"])
+
+
+def check(name, problem, width, error):
+    answers, table = planned(problem, width, error)
+    print(table)
+    row = {"problem": name, "width": width, "error": error, "steps": answers["steps_to_error"]}
+    _, reached = real(problem, width, answers["steps_to_error"], 1)
+    row["real error then"] = f"{reached.value[-1]:.3f} ± {reached.margin()[-1]:.3f}"
+    if math.isfinite(answers["floor"]):
+        [meaning] = (own["meaning"] for own in table.rows() if own["quantity"] == "floor")
+        last = int(meaning.split(" to ")[1].split(", ")[0].replace(",", ""))
+        steps, late = real(problem, width, last, 12)
+        row |= {"floor": answers["floor"], "real floor": late.value[2 * steps >= last].mean()}
+    wide = 2 * round(answers["width_for_10_percent"] / 2)
+    steps, whole = real(problem, wide, answers["steps_to_error_infinite"], 8)
+    exact = predict(problem.with_steps(steps[-1]), checkpoints=steps).error
+    at = np.abs(whole.value / exact - 1).argmax()
+    gap, margin = abs(whole.value[at] / exact[at] - 1), whole.margin()[at] / exact[at]
+    return row | {"width for 10%": wide, "real gap there": f"{gap:.0%} ± {margin:.0%}"}
+
+
+def check_stability(lr):
+    problem = replace(STABILITY, lr=lr)
+    answers, _ = planned(problem, STABILITY_WIDTH, 0.3)
+    try:
+        real(problem, STABILITY_WIDTH, problem.steps, 1)
+    except DivergenceError:
+        return {"lr": lr, "stable": answers["stable"], "really stable": 0}
+    return {"lr": lr, "stable": answers["stable"], "really stable": 1}
+
+
+if __name__ == "__main__":
+    print(tabulate([check(*case) for case in CASES], "keys", "github", floatfmt=".3g"), flush=True)
+    print(tabulate(map(check_stability, STABILITY_STEPS), "keys", "github"))
