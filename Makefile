@@ -50,6 +50,7 @@ benchmarks: .venv/installed-benchmarks
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/modules.py
 	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/data_curves.py
 	$(BIN)/python benchmarks/scaling.py
 
 $(BIN)/python:

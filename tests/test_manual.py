@@ -43,10 +43,8 @@ def test_links_lead_somewhere():
             assert target.exists(), (page.name, file_name)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-                assert anchor in [heading.replace(" ", "-") for heading in headings], (
-                    page.name,
-                    anchor,
-                )
+                anchors = [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+                assert anchor in anchors, (page.name, anchor)
 
 
 @pytest.mark.slow
