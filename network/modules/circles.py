@@ -10,7 +10,7 @@ from network.models.base import Model
 from network.modules.function import ModuleFunction
 from network.modules.makers import module_name
 from network.modules.model import ModuleModel
-from network.modules.tangent import Tangent, require_one_output
+from network.modules.tangent import Tangent, require_no_output
 from spectral import InputError, sample_sphere
 from spectral.arrays import Array
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -84,7 +84,7 @@ class _BuiltInReader:
     name = "the built-in network"
 
     def __init__(self, model: Model, dim: int, output: int | None) -> None:
-        require_one_output(output)
+        require_no_output(output)
         if model.runs != 1:
             raise InputError(f"Give one run of the network, not {model.runs}: use its run(0).")
         if (own := getattr(model, "dim", dim)) != dim:

@@ -83,17 +83,29 @@ class ModuleFunction:
 
     def __call__(self, points: Tensor, weights: Weights | None = None) -> Tensor:
         """Give one value for each point. `weights` may replace some of the trained ones."""
+        return self._chosen(self.rows(points, weights))
+
+    def rows(self, points: Tensor, weights: Weights | None = None) -> Tensor:
+        """Give all the outputs, with a row for each point."""
         tensors = {**self._frozen, **self.buffers, **self.weights, **(weights or {})}
         with _attributes_restored(self.module):
             # A first layer that works in place would change the caller's points.
             outputs = functional_call(self.module, tensors, (points.clone(),))
-        return one_value_each(outputs, len(points), self.output)
+        return as_rows(outputs, len(points))
 
     @torch.no_grad()
+    def many_rows(self, points: Points) -> Tensor:
+        """Do what `rows` does at any number of points, a few at a time."""
+        return torch.cat([self.rows(lot) for lot in self.as_inputs(points).split(_POINTS_AT_ONCE)])
+
     def on_array(self, points: Points) -> Array:
-        """Give the outputs at any number of points, as float64."""
-        lots = self.as_inputs(points).split(_POINTS_AT_ONCE)
-        return torch.cat([self(lot) for lot in lots]).double().cpu().numpy()
+        """Give one value for each of any number of points, as float64."""
+        return self._chosen(self.many_rows(points)).double().cpu().numpy()
+
+    def _chosen(self, rows: Tensor) -> Tensor:
+        if self.output is None and rows.shape[1] != 1:
+            raise InputError(f"The module has {rows.shape[1]} outputs. Choose one, as by output=0.")
+        return rows[:, limits.require_integer("output", self.output or 0, 0, rows.shape[1] - 1)]
 
     def as_inputs(self, points: Points) -> Tensor:
         """Convert points to the module's precision and device. Tokens stay whole numbers."""
@@ -123,8 +135,8 @@ def private_copy(module: nn.Module) -> nn.Module:
         raise InputError(f"The module cannot be copied, because of {summary(error)}") from error
 
 
-def one_value_each(outputs: object, count: int, output: int | None = None) -> Tensor:
-    """Read what a module returned for `count` points as a tensor of shape (count,)."""
+def as_rows(outputs: object, count: int) -> Tensor:
+    """Read what a module returned for `count` points as a tensor of shape (count, outputs)."""
     if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
         kind = outputs.dtype if isinstance(outputs, Tensor) else type(outputs).__name__
         raise InputError(
@@ -137,13 +149,7 @@ def one_value_each(outputs: object, count: int, output: int | None = None) -> Te
             f"The module must return one row for each point, but {count} points gave the shape "
             f"{tuple(outputs.shape)}. Points lie along the first axis."
         )
-    rows = outputs.reshape(count, -1)
-    if output is None and rows.shape[1] != 1:
-        raise InputError(
-            f"The module has {rows.shape[1]} outputs. Choose one with output=0, or to train it, "
-            "end it with a layer of one output."
-        )
-    return rows[:, limits.require_integer("output", output or 0, 0, rows.shape[1] - 1)]
+    return outputs.reshape(count, -1)
 
 
 def _require_plain(module: nn.Module) -> None:

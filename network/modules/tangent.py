@@ -56,7 +56,7 @@ def empirical_ntk(
     """
     memory = limits.require_positive("memory", memory)
     if isinstance(network, Model):
-        require_one_output(output)
+        require_no_output(output)
         return network.tangent_kernel(points)
     if not isinstance(network, nn.Module):
         raise InputError(f"The network must be a torch module, not {type(network).__name__}.")
@@ -70,10 +70,10 @@ def empirical_ntk(
         return tangent.kernels(inputs[None], report=bar.update)[:, 0].cpu().numpy()
 
 
-def require_one_output(output: int | None) -> None:
+def require_no_output(output: int | None) -> None:
     """Refuse to choose among the outputs of the built-in network."""
-    if output not in (None, 0):
-        raise InputError("The built-in network has one output. Leave output out.")
+    if output is not None:
+        raise InputError("output applies only to a torch module. Leave it out.")
 
 
 class Tangent:

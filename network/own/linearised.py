@@ -24,5 +24,5 @@ class Linearised(nn.Module):
     def forward(self, points: Tensor) -> Tensor:
         weights = zip(self._function.weights.items(), self.changes, strict=True)
         moved = {name: weight.add(change, alpha=_SHRINKAGE) for (name, weight), change in weights}
-        start = self._function(points)
-        return start + (self._function(points, moved) - start) / _SHRINKAGE
+        start = self._function.rows(points)
+        return start + (self._function.rows(points, moved) - start) / _SHRINKAGE

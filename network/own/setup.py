@@ -134,9 +134,15 @@ def _read_modules(problem: Problem, simulation: Simulation, model: Maker | nn.Mo
     rng = np.random.default_rng(simulation.seed)
     maker = (lambda: model) if isinstance(model, nn.Module) else model
     example = private_copy(fresh_module(maker, rng))
-    function = ModuleFunction(example)
+    function = ModuleFunction(example, output=0)
     points, _ = problem.domain.draw(TRIAL_POINTS, rng)
     tangent = Tangent(function, function.as_inputs(points))
+    found, wanted = function.many_rows(points).shape[1], problem.domain.outputs
+    if found != wanted:
+        raise InputError(
+            f"The labels need {wanted} output(s) at each point, and the module has {found}. "
+            f"End it with nn.Linear(..., {wanted})."
+        )
 
     dtype = str(function.dtype).removeprefix("torch.")
     dtype = dtype if simulation.dtype == "auto" else simulation.dtype

@@ -122,6 +122,14 @@ def test_on_data_the_linearised_modules_predict():
     np.testing.assert_allclose(result.table["predicted"], result.table["observed"], rtol=1e-4)
 
 
+def test_classes_and_a_held_out_set_are_reported():
+    points = np.random.default_rng(0).standard_normal((90, 3))
+    data = Dataset(points, np.eye(3)[points.argmax(axis=1)]).split(0.3)
+    result = validate(Problem(data, steps=60, batch_size=None), RUNS, model=lambda: nn.Linear(3, 3))
+    assert result.findings["verdict"] == "agrees"
+    assert result.table["held_out_accuracy_observed"][-1] > 0.8
+
+
 def test_optimisers_are_set_side_by_side_on_the_same_start():
     optimisers = [SGD, partial(SGD, momentum=0.5), partial(Adam, lr=0.01)]
     result = spectral_bias(LINE, RUNS, model=line, optimiser=optimisers, degrees=[1])

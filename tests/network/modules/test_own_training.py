@@ -114,6 +114,18 @@ def test_a_module_trains_on_data():
     assert np.all(errors[:, -1] < errors[:, 0] / 10)
 
 
+@pytest.mark.parametrize("batch_size", [1, None])
+def test_a_module_learns_several_classes_by_the_sum_of_their_losses(batch_size):
+    points = np.random.default_rng(0).standard_normal((9, DIM))
+    data = Dataset(points, np.eye(3)[np.arange(9) % 3])
+    problem, module = Problem(data, steps=1, batch_size=batch_size), nn.Linear(DIM, 3).double()
+    runs = train(problem, replace(FEW, checkpoints=1), model=module, keep_networks=True)
+    rows, labels = (torch.tensor(own[0]) for own in first_samples(problem, 0, 0, 1))
+    expected = module.bias + problem.lr * (labels - module(rows)).mean(dim=0)
+    torch.testing.assert_close(runs.networks[0].bias, expected)
+    assert runs.records["accuracy"].shape == (2, 2)
+
+
 def test_a_linearised_module_follows_its_starting_kernel():
     points = nn.functional.normalize(torch.randn(10, DIM, dtype=torch.float64))
     module, labels = mlp(activation=nn.Tanh).double(), points[:, 0]
@@ -125,7 +137,7 @@ def test_a_linearised_module_follows_its_starting_kernel():
     [twin] = train(
         problem, Simulation(runs=1), model=Linearised(module), keep_networks=True
     ).networks
-    torch.testing.assert_close(labels - twin(points), expected, rtol=0, atol=1e-5)
+    torch.testing.assert_close(labels - twin(points).flatten(), expected, rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +145,7 @@ def test_a_linearised_module_follows_its_starting_kernel():
     [
         ({"model": lambda: mlp(4)}, "takes 4 coordinates"),
         ({"model": lambda: nn.Sequential(nn.Dropout(), mlp())}, "module.eval"),
-        ({"model": lambda: nn.Linear(DIM, 2)}, "2 outputs"),
+        ({"model": lambda: nn.Linear(DIM, 2)}, "module has 2"),
         ({"optimiser": Adam(mlp().parameters())}, "a class such as"),
         ({"optimiser": lambda p: Adam(mlp().parameters())}, "parameters that its maker is given"),
         ({"optimiser": lambda p: None}, "must return a torch optimiser"),

@@ -13,6 +13,7 @@ from spectral.arrays import Array
 from validation.comparison.own.evidence import Evidence
 from validation.comparison.own.judging import Judgement, judge
 from validation.comparison.pairing import RIVAL_FACTOR
+from validation.comparison.scores import score_columns, score_notes, score_panels
 from validation.comparison.verdict import Verdict
 from validation.reporting.figures import BLACK, PINK, Panel, Series, Style
 from validation.reporting.results import Result, Row, Settings, rows_of
@@ -90,6 +91,7 @@ def own_result(evidence: Evidence, shown: Array, x: Axis, xlabel: str) -> Result
     by_degree, degree_rows = degree_curves(evidence, x)
     if by_degree:
         panels.append(Panel("Error by degree", xlabel, ERROR_LABEL, by_degree))
+    panels += score_panels(runs, None)
     findings = (asdict(judgement) if judgement else {}) | {"verdict": verdict}
     if evidence.prediction is not None:
         findings["stable_lr"] = evidence.prediction.stable_lr
@@ -118,7 +120,8 @@ def _columns(evidence: Evidence) -> dict[str, Array]:
     columns = {"step": runs.steps}
     for name, (values, stderrs, _) in measured.items():
         columns |= {name: values, f"{name}_stderr": stderrs}
-    return columns | {"lr_sum": runs.problem.step_sizes.elapsed(runs.steps)}
+    columns["lr_sum"] = runs.problem.step_sizes.elapsed(runs.steps)
+    return columns | score_columns(runs, None, runs.steps)
 
 
 def _whole_curves(evidence: Evidence, x: Axis) -> list[Series]:
@@ -141,13 +144,14 @@ def _notes(evidence: Evidence, judgement: Judgement | None, columns: dict[str, A
 
     final = f"At step {evidence.runs.steps[-1]} the error is {last('observed')} of its start."
     remarks = [*evidence.remarks, *evidence.runs.problem.domain.remarks]
+    scores = score_notes(evidence.runs, None)
     if judgement is None:
-        return [*remarks, final]
+        return [*remarks, final, *scores]
     final += f" The prediction is {last('predicted')}."
     if evidence.prediction is not None:
         final += f" Linearised, the modules reach {last('linearised')}."
     verdict = f"Verdict: {judgement.verdict}. {_reason(judgement, evidence.prediction is not None)}"
-    return [verdict, final, *remarks]
+    return [verdict, final, *scores, *remarks]
 
 
 def _reason(judgement: Judgement, has_spectrum: bool) -> str:
