@@ -17,6 +17,12 @@ class Case:
     init: str = "symmetric"
     steps: int = 1000
     dim: int = DIM
+    momentum: float = 0.0
+    residual: float | None = None
+
+    @property
+    def lr(self):
+        return LR * (1 - self.momentum)
 
 
 def draw_copies(case, rng):
@@ -42,12 +48,14 @@ def draw_samples(case, rng):
 def output(copies, readout, points, case, activation):
     results = []
     for parameters in copies:
-        hidden = points
+        hidden, below = points, None
         for layer in range(DEPTH):
             before = hidden @ parameters[layer]
             if case.bias_std:
                 before = before + case.bias_std * parameters[DEPTH + layer]
-            hidden = activation(before) / math.sqrt(case.width)
+            if case.residual and layer:
+                before = below + case.residual * before
+            hidden, below = activation(before) / math.sqrt(case.width), before
         results.append(hidden @ readout)
     return results[0] if len(results) == 1 else (results[0] - results[1]) / math.sqrt(2)
 
@@ -63,7 +71,9 @@ def autograd_run(case, runs=1, evaluate_at=(), device="cpu"):
         torch.tensor(a, device=device) for a in (readout, *draw_samples(case, rng))
     )
     activation = getattr(torch.nn.functional, case.activation)
-    optimiser = torch.optim.SGD([p for copy in copies for p in copy], lr=LR)
+    optimiser = torch.optim.SGD(
+        [p for copy in copies for p in copy], lr=case.lr, momentum=case.momentum
+    )
     test = torch.randn(200, case.dim, device=device)
 
     def run():
@@ -93,17 +103,22 @@ def jax_run(case, runs=1):
         residual = labels - output(copies, readout, points, case, activation[case.activation])
         return (residual**2).mean() / 2
 
-    def step(copies, sample):
-        gradient = jax.grad(loss)(copies, *sample)
-        return jax.tree.map(lambda p, g: p - LR * g, copies, gradient), None
+    def step(state, sample):
+        copies, velocity = state
+        direction = jax.grad(loss)(copies, *sample)
+        if case.momentum:
+            velocity = jax.tree.map(lambda v, g: case.momentum * v + g, velocity, direction)
+            direction = velocity
+        return (jax.tree.map(lambda p, d: p - case.lr * d, copies, direction), velocity), None
 
-    def steps(copies, samples):
-        return jax.lax.scan(step, copies, samples)[0]
+    def steps(state, samples):
+        return jax.lax.scan(step, state, samples)[0]
 
+    start = copies, jax.tree.map(np.zeros_like, copies) if case.momentum else None
     if runs > 1:
-        copies, samples = jax.tree.map(lambda a: np.stack([a] * runs), (copies, samples))
+        start, samples = jax.tree.map(lambda a: np.stack([a] * runs), (start, samples))
     compiled = jax.jit(jax.vmap(steps) if runs > 1 else steps, donate_argnums=0)
-    state = [jax.tree.map(jax.numpy.array, copies)]
+    state = [jax.tree.map(jax.numpy.array, start)]
 
     def run():
         state[0] = jax.block_until_ready(compiled(state[0], samples))

@@ -19,6 +19,10 @@ CASES = {
     "bias": Case(bias_std=0.3),
     "mirrored": Case(init="mirrored", steps=500),
     "gelu": Case(activation="gelu", steps=500),
+    "momentum": Case(momentum=0.9, steps=500),
+    "momentum, batch 8": Case(momentum=0.9, batch=8, steps=200),
+    "residual": Case(init="mirrored", residual=0.5, steps=400),
+    "residual, gaussian": Case(init="gaussian", residual=0.5),
     "batch 2": Case(batch=2, steps=500),
     "batch 4": Case(batch=4, steps=400),
     "batch 8": Case(batch=8, steps=300),
@@ -33,8 +37,18 @@ def ours(case, threads):
     from network import Simulation, train
     from spectral import Architecture, Problem
 
-    architecture = Architecture(DEPTH, case.activation, bias_std=case.bias_std)
-    problem = Problem("x1", case.dim, architecture, case.init, batch_size=case.batch)
+    architecture = Architecture(
+        DEPTH, case.activation, bias_std=case.bias_std, residual=case.residual
+    )
+    problem = Problem(
+        "x1",
+        case.dim,
+        architecture,
+        case.init,
+        lr=case.lr,
+        batch_size=case.batch,
+        momentum=case.momentum,
+    )
     runs = 20 if case == Case() else threads
     simulation = Simulation(
         case.width,
@@ -107,12 +121,15 @@ def main():
         limit = ""
         if case.batch == 1:
             active = weights // 2 if case.activation == "relu" else weights
+            active *= 2 if case.momentum else 1  # The velocity's rows are streamed too.
             limit = f"{pinned(stream, active) / 20 / step:.0%} of memory bandwidth"
         elif case.batch >= 32:
             limit = f"{6 * weights * case.batch / step / flops:.0%} of the matrix-product rate"
         ratios = " | ".join(f"{peer(build, case) / step:.1f}x" for build in (jax_run, autograd_run))
         print(f"| {name} | {ratios} | {limit} |", flush=True)
         print(f"({step * 1e6:.1f} µs)", file=sys.stderr)
+    if sys.argv[1:] and "width 1000" not in sys.argv[1:]:
+        return
     short = Case(steps=200)
     one_core = in_processes([CORES[:1]], autograd_run, short) / short.steps / ours(Case(), 1)
     print(f"\nOn one core at width 1000: {one_core:.1f}x autograd.")

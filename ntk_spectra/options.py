@@ -34,6 +34,7 @@ Init = Annotated[
 ]
 Steps = Annotated[float, Option(metavar="N", help="Training steps, as in 2000 or 1e6.")]
 Lr = Annotated[float, Option(help="Step size.")]
+Momentum = Annotated[float, Option(help="Momentum, as in torch.optim.SGD. Try 0.9.")]
 Schedule = Annotated[
     str, Option(help="Factor on lr: constant, inverse for 1/(t+1), or a formula in t.")
 ]
@@ -153,6 +154,7 @@ def _problem_options(
     init: Init = None,
     steps: Steps = 2000,
     lr: Lr = 0.3,
+    momentum: Momentum = 0.0,
     schedule: Schedule = "constant",
     noise: Noise = None,
     batch_size: BatchSize = "1",

@@ -16,7 +16,7 @@ from spectral.domains.listed.spectrum import ListedSpectrum
 from spectral.domains.listed.stand_ins import ListedKernel, ListedTarget
 from spectral.domains.sphere.domain import SphereDomain
 from spectral.dynamics.base import Dynamics
-from spectral.dynamics.optimiser import Optimiser, Sgd
+from spectral.dynamics.optimiser import Optimiser, sgd
 from spectral.dynamics.schedule import Schedule, ScheduleLike
 from spectral.eigen.spectra import Spectrum
 from spectral.errors import InputError, require_type
@@ -30,6 +30,7 @@ from spectral.targets.base import Target
 from spectral.targets.named import TargetLike, as_target
 
 DEFAULT_DIM = 5
+LARGEST_MOMENTUM = 0.9999
 _PAPERS_NETWORK = Architecture()
 _STEPS_CHECKED_AT_ONCE = 10_000
 
@@ -56,6 +57,7 @@ class Problem:
         batch_size: The samples in one step. None is the full batch.
         kernel: A kernel that replaces the network's in predictions. A `Spectrum` stands for its
             whole kernel, and a `ListedSpectrum` for just what it says.
+        momentum: μ in v <- μv + gradient, θ <- θ - lr·v, as in `torch.optim.SGD`. From 0 to 0.9999.
 
     >>> problem = Problem("x1*x2", dim=10)
     >>> problem.target.energies, problem.noise
@@ -72,6 +74,7 @@ class Problem:
     noise: float
     batch_size: int | None
     kernel: Kernel | None
+    momentum: float
     _origin: InitVar[_Origin | None] = None
 
     def __init__(
@@ -86,6 +89,7 @@ class Problem:
         noise: float | None = None,
         batch_size: int | None = 1,
         kernel: KernelLike | Spectrum | ListedSpectrum | None = None,
+        momentum: float = 0.0,
         _origin: _Origin | None = None,
     ) -> None:
         require_type("architecture", architecture, Architecture)
@@ -116,6 +120,7 @@ class Problem:
             schedule=schedule,
             batch_size=batch_size,
             kernel=kernel,
+            momentum=_read_momentum(momentum),
         )
         usual_noise = _UsualNoise(self.domain.usual_noise)
         if noise is None:
@@ -146,7 +151,7 @@ class Problem:
     @property
     def optimiser(self) -> Optimiser:
         """What turns a batch's gradient into a step."""
-        return Sgd(self.batch_size)
+        return sgd(self.batch_size, self.momentum)
 
     @cached_property
     def step_sizes(self) -> Schedule:
@@ -223,6 +228,8 @@ class Problem:
             "schedule": describe(self.schedule),
             **self.domain.settings(),
         }
+        if self.momentum:
+            settings["momentum"] = self.momentum
         if self.kernel is not None:
             settings["kernel"] = self.kernel.name
         if isinstance(self.kernel, ListedKernel) and self.kernel.listed.dim is None:
@@ -263,6 +270,13 @@ class _Origin(NamedTuple):
         if isinstance(noise, _UsualNoise) and noise == self.noise:
             noise = None
         return target, dim, noise
+
+
+def _read_momentum(momentum: float) -> float:
+    momentum = limits.require_positive("momentum", momentum, or_zero=True)
+    if momentum > LARGEST_MOMENTUM:
+        raise InputError(f"momentum must be from 0 to {LARGEST_MOMENTUM}, not {momentum:g}.")
+    return momentum
 
 
 def _read_kernel(

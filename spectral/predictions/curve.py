@@ -85,6 +85,9 @@ class Prediction(Tabular):
     @cached_property
     def theorem3(self) -> Theorem3:
         """The first term of Theorem 3 as `bound`, with its `best_r` and `residual`."""
+        if self.problem.momentum:
+            nothing = np.full(len(self.steps), np.nan)
+            return Theorem3(nothing, [None] * len(nothing), nothing)
         return theorem3(self.modes, self.problem.step_sizes, self.steps)
 
     @cached_property
@@ -192,6 +195,8 @@ class Prediction(Tabular):
         Returns:
             One paragraph.
         """
+        if self.problem.momentum:
+            return "The bounds of Xu and Zhu are not proved with momentum, and are left out."
         if self.paper_rate is None or self.sound_rate is None:
             rates = "Corollary 4 needs a polynomial target, and the eigenvalue at its degree."
         else:
@@ -313,7 +318,9 @@ class Prediction(Tabular):
             found = theorem3(_modes(problem, dynamics), problem.step_sizes, self.steps)
             return found.bound, found.residual
 
-        bound, residual = uncertain(problem.dynamics, terms).stderr
+        bound = residual = exact
+        if not problem.momentum:
+            bound, residual = uncertain(problem.dynamics, terms).stderr
         floor = uncertain(
             problem.dynamics, lambda own: constant_step_floor(problem, own) or 0
         ).stderr

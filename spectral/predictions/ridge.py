@@ -17,7 +17,8 @@ def ridge_curve(problem: Problem, *, sizes: ArrayLike, ridge: float = 0.0) -> Ar
     """Estimate the test error of kernel ridge regression, (K + ridge·I)⁻¹, by sample size.
 
     Args:
-        problem: Gives the target, the kernel and the label noise. Its steps are not used.
+        problem: Gives the target, the kernel and the label noise. Its steps and momentum are not
+            used.
         sizes: The numbers of training points.
         ridge: What is added to the Gram matrix's diagonal.
 
@@ -32,7 +33,9 @@ def ridge_curve(problem: Problem, *, sizes: ArrayLike, ridge: float = 0.0) -> Ar
     ridge = limits.require_positive("ridge", ridge, or_zero=True)
     counts = [limits.require_positive("A size", size) for size in np.atleast_1d(sizes)]
     # Regression starts from no network's output, and every sample brings its own luck.
-    regression = replace(problem, init="mirrored", kernel=problem.training_kernel, batch_size=1)
+    regression = replace(
+        problem, init="mirrored", kernel=problem.training_kernel, batch_size=1, momentum=0
+    )
 
     def curve(dynamics: Dynamics) -> Array:
         errors = [problem.domain.ridge_error(dynamics, n, ridge, problem.noise) for n in counts]

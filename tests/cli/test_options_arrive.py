@@ -15,7 +15,7 @@ NETWORK = "--depth 2 --activation erf --weight-std 1.5 --bias-std 0.25 --train-r
 ARCHITECTURE = Architecture(2, "erf", weight_std=1.5, bias_std=0.25, train_readout=True)
 OPTIONS = (
     f"{NETWORK} --target quadratic --dim 4 --seed 3 --init mirrored --steps 30 --lr 0.05 "
-    "--schedule inverse --noise 0.5 --batch-size 2"
+    "--schedule inverse --noise 0.5 --batch-size 2 --momentum 0.25"
 )
 PROBLEM = Problem(
     as_target("quadratic", dim=4, seed=3),
@@ -26,6 +26,7 @@ PROBLEM = Problem(
     schedule="inverse",
     noise=0.5,
     batch_size=2,
+    momentum=0.25,
 )
 
 

@@ -78,8 +78,8 @@ class DataDomain(Domain):
     ) -> Dynamics:
         basis = GramBasis(self.data, kernel, start_kernel)
         if optimiser.batch_size is None:
-            return FullBatchDynamics(basis)
-        return MiniBatchDynamics(basis, optimiser.batch_size, noise)
+            return FullBatchDynamics(basis, optimiser.momentum)
+        return MiniBatchDynamics(basis, optimiser.batch_size, noise, optimiser.momentum)
 
     def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
         _basis_of(dynamics).diagonalise()
