@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -115,13 +116,18 @@ def read_own(
     else:
         modules = _read_modules(problem, simulation, model)
         parameters, _ = ModuleModel(modules.initial(simulation.seed, 0)).for_optimiser()
-    optimiser = optimiser or torch.optim.SGD
+    optimiser = optimiser or partial(torch.optim.SGD, momentum=problem.momentum)
     trial = make_optimiser(optimiser, parameters, problem.lr)
     name, momentum = describe_optimiser(trial, parameters), plain_momentum(trial, parameters)
-    problem = replace(problem, lr=float(trial.param_groups[0]["lr"]))
-    if modules is None and momentum == 0:
+    if problem.momentum and momentum != problem.momentum:
+        raise InputError(
+            f"The problem has momentum {problem.momentum:g}, but the optimiser is {name}. "
+            "Leave one of them out."
+        )
+    problem = replace(problem, lr=float(trial.param_groups[0]["lr"]), momentum=momentum or 0)
+    if modules is None and momentum is not None:
         return problem, None
-    return problem, OwnTraining(modules, optimiser, name, is_sgd=momentum == 0)
+    return problem, OwnTraining(modules, optimiser, name, is_sgd=momentum is not None)
 
 
 def _built_in_parameters(problem: Problem) -> list[Tensor]:

@@ -58,4 +58,4 @@ def test_a_sweep_takes_momentum_as_an_axis(tmp_path):
     result = sweep(study | {"depth": 1, "width": 64, "runs": 3}, out=tmp_path)
     problem = Problem("x1", architecture=Architecture(1), lr=0.05, steps=60)
     expected = [predict(replace(problem, momentum=own)).error[-1] for own in (0, 0.9)]
-    assert result.table["final_predicted"] == pytest.approx(expected)
+    assert result.table["predicted"][result.table["step"] == 60] == pytest.approx(expected)
