@@ -29,7 +29,17 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
 def require_type(name: str, value: object, kind: type) -> None:
     """Refuse an argument of the wrong class."""
     if not isinstance(value, kind):
+        refuse_module(name, value)
         raise InputError(f"{name} must be of type {kind.__name__}, not {type(value).__name__}.")
+
+
+def refuse_module(name: str, value: object) -> None:
+    """Point a torch module that was given in the wrong place to where it belongs."""
+    if hasattr(value, "named_parameters"):
+        raise InputError(
+            f"{name} cannot be a torch module. Give that as `model=` to train, spectral_bias or "
+            "validate. network.model_spectrum makes a kernel of it, and model_target a target."
+        )
 
 
 def require_choice(kind: str, name: object, choices: Iterable[str]) -> None:

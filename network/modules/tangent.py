@@ -63,8 +63,9 @@ def empirical_ntk(
     function = ModuleFunction(network, output)
     inputs = function.as_inputs(points)
     size = len(function.layers) * len(inputs) ** 2 * function.dtype.itemsize
-    limits.require_memory("The empirical NTK", size)
-    tangent = Tangent(function, inputs, min(memory, (limits.available_memory() - size) / 2))
+    available = limits.available_memory()
+    limits.require_memory("The empirical NTK", size, available)
+    tangent = Tangent(function, inputs, min(memory, (available - size) / 2))
     pairs = len(inputs) ** 2
     with progress_bar(total=pairs, desc="Tangent kernel", unit_scale=True, shown=progress) as bar:
         return tangent.kernels(inputs[None], report=bar.update)[:, 0].cpu().numpy()

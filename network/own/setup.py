@@ -117,7 +117,9 @@ def read_own(
         modules = _read_modules(problem, simulation, model)
         parameters, _ = ModuleModel(modules.initial(simulation.seed, 0)).for_optimiser()
     optimiser = optimiser or partial(torch.optim.SGD, momentum=problem.momentum)
-    trial = make_optimiser(optimiser, parameters, problem.lr)
+    # The problem's lr is about to become the optimiser's, so the maker keeps the one it got now.
+    optimiser = partial(make_optimiser, optimiser, lr=problem.lr)
+    trial = optimiser(parameters)
     name, momentum = describe_optimiser(trial, parameters), plain_momentum(trial, parameters)
     if problem.momentum and momentum != problem.momentum:
         raise InputError(

@@ -107,7 +107,9 @@ class FunctionTarget(Target):
             Unplaced(end, max(energy, 0.0), pace)
             for end, energy in zip(self._ends, (even, odd), strict=True)
         ]
-        return ListedEnergies(dict(zip(self._degrees, resolved, strict=True)), unplaced)
+        listed = ListedEnergies(dict(zip(self._degrees, resolved, strict=True)), unplaced)
+        listed.residual_energy = self.residual_energy
+        return listed
 
     def _checked(self, points: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from spectral import limits
 from spectral.arrays import Array
-from spectral.errors import InputError
+from spectral.errors import InputError, refuse_module
 from spectral.formulas.conversion import SympyExpression, describe, is_sympy, to_formula
 from spectral.formulas.formula import Formula
 from spectral.formulas.linear_form import as_profile
@@ -104,6 +104,7 @@ def as_target(source: TargetLike, *, dim: int, seed: int = 0) -> Target:
     if isinstance(source, str) and (call := parse_call(source, _NAMED)):
         name, arguments = call
         return _NAMED[name](*arguments, dim=dim, rng=np.random.default_rng(seed), name=source)
+    refuse_module("The target", source)
     if callable(source) and not is_sympy(source):
         return FunctionTarget(source, dim, describe(source), seed)
     return _of_formula(to_formula(source), dim, describe(source), seed)

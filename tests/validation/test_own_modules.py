@@ -54,6 +54,13 @@ def test_a_start_that_knows_part_of_the_target_is_predicted():
         assert row["final"] == pytest.approx(expected, rel=0.02)
 
 
+def test_labels_that_are_pure_chance_keep_their_energy():
+    result = spectral_bias(replace(LINE, target="random_labels"), RUNS, model=line)
+    [constant] = result.findings["degrees"]
+    assert constant["eigenvalue"] == pytest.approx(1)
+    assert abs(constant["final"] - constant["predicted_final"]) < 3 * constant["final_stderr"]
+
+
 def test_a_kernel_that_favours_some_harmonics_disagrees():
     def uneven():
         return Custom(lambda s, x: s.line(x * torch.tensor([0.2, 1, 1])), line=line())
@@ -137,7 +144,7 @@ def test_optimisers_are_set_side_by_side_on_the_same_start():
     assert [panel.title for panel in result.panels] == labels == result.settings["optimiser"]
     plain, heavy, adam = result.findings["degrees"]
     assert plain["start"] == heavy["start"] == adam["start"]
-    for row in (plain,):
+    for row in (plain, heavy):
         assert row["final"] == pytest.approx(row["predicted_final"], rel=0.15)
     assert heavy["final"] < plain["final"] / 2 and "predicted_final" not in adam
 
@@ -161,5 +168,10 @@ def test_what_does_not_apply_is_refused():
     for options in ({"kernel": "exp(t)"}, {"forecast": True}):
         with pytest.raises(InputError, match="only to the built-in network"):
             validate(LINE, RUNS, model=partial(mlp, 3), **options)
+    for call in (lambda: Problem(line()), lambda: validate(LINE, line())):
+        with pytest.raises(InputError, match="cannot be a torch module.*model="):
+            call()
+    with pytest.raises(InputError, match="give the module as `model=`"):
+        validate(LINE, RUNS, kernel=model_spectrum(line(), dim=3, max_degree=1))
     with pytest.raises(InputError, match="number of optimisers"):
         spectral_bias(LINE, RUNS, model=line, optimiser=[])

@@ -11,7 +11,7 @@ from network.modules.makers import Maker
 from network.own.optimisers import OptimiserMaker
 from network.own.setup import OwnTraining, read_own
 from network.probes.degrees import usual_degrees
-from spectral import InputError, Problem, as_kernel, predict
+from spectral import InputError, ListedSpectrum, Problem, as_kernel, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
@@ -71,6 +71,11 @@ def validate(
         if kernel is not None or forecast:
             raise InputError("kernel and forecast apply only to the built-in network under SGD.")
         return _validate_own(problem, simulation, own, axis, progress)
+    if isinstance(kernel, ListedSpectrum):
+        raise InputError(
+            "validate needs a kernel's values, which a list of eigenvalues lacks. To test a "
+            "module's measured spectrum, give the module as `model=`."
+        )
     # A job that cannot run is refused before any other work.
     choose_execution(problem, simulation)
     shown = checkpoint_steps(problem.steps, simulation.checkpoints)

@@ -47,6 +47,7 @@ def two_groups(parameters):
         ("tied", partial(SGD, momentum=0.9), partial(SGD, lr=0.05, momentum=0.9)),
         ("frozen", lambda p: RMSprop(p, lr=0.003), partial(RMSprop, lr=0.003)),
         ("in place", partial(LBFGS, max_iter=2), partial(LBFGS, lr=0.05, max_iter=2)),
+        ("skip", lambda p, lr: Adam(p, lr=lr / 10), partial(Adam, lr=0.005)),
         ("reparametrised", two_groups, two_groups),
     ],
 )
@@ -153,6 +154,7 @@ def test_a_linearised_module_follows_its_starting_kernel():
         ({"simulation": Simulation(width=64)}, "leave width out"),
         ({"problem": replace(PROBLEM, init="mirrored")}, "leave init out"),
         ({"problem": replace(PROBLEM, architecture=Architecture(2))}, "leave architecture out"),
+        ({"problem": replace(PROBLEM, momentum=0.5), "optimiser": Adam}, "has momentum 0.5"),
         ({"probes": [DriftProbe()]}, "no hidden layers"),
     ],
 )
