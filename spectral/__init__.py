@@ -26,6 +26,7 @@ from spectral.numerics.sphere import gegenbauer, multiplicity, sample_sphere
 from spectral.predictions.bounds import remark5_horizon
 from spectral.predictions.curve import Prediction, predict, stable_lr
 from spectral.predictions.planning import best_lr, plan, steps_to_error
+from spectral.predictions.regressor import KernelRegressor
 from spectral.predictions.ridge import ridge_curve
 from spectral.problem import Problem
 from spectral.robust.interpolant import RobustInterpolant, lift
@@ -49,6 +50,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "KernelLike",
+    "KernelRegressor",
     "ListedSpectrum",
     "Prediction",
     "Problem",

@@ -8,7 +8,9 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.data.dataset import Dataset
 from spectral.dynamics.base import Dynamics
-from spectral.dynamics.optimiser import Optimiser
+from spectral.dynamics.eigenspaces import EigenspaceDynamics
+from spectral.dynamics.optimiser import Optimiser, Sgd
+from spectral.dynamics.regression import RidgeEstimate, population_estimate
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
@@ -20,6 +22,17 @@ class Score(NamedTuple):
 
     value: Array
     stderr: Array
+
+
+class RegressionSample(NamedTuple):
+    """Points in rows, with their labels before any noise."""
+
+    points: Array
+    labels: Array
+    test_points: Array
+    test_labels: Array
+    unseen_until: Array
+    """For each test point, the most first training points that it is not among."""
 
 
 class Domain(ABC):
@@ -80,9 +93,23 @@ class Domain(ABC):
     ) -> Dynamics:
         """Set up training at infinite width, from an output with the covariance `start_kernel`."""
 
-    @abstractmethod
-    def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        """Estimate the squared test error of kernel ridge regression on `size` points."""
+    def regression_dynamics(self, kernel: Kernel, noise: float) -> Dynamics:
+        """Set up what `ridge_estimate` needs. Regression starts from no network's output."""
+        return self.dynamics(kernel, None, Sgd(1), noise)
+
+    def ridge_estimate(
+        self, dynamics: Dynamics, size: float, ridge: float, noise: float
+    ) -> RidgeEstimate:
+        """Estimate what kernel ridge regression does on `size` points."""
+        assert isinstance(dynamics, EigenspaceDynamics), "Any other domain has its own estimate."
+        return population_estimate(dynamics.regression_modes, size, ridge, noise)
+
+    def regression_sample(
+        self, size: int, test_size: int, rng: np.random.Generator
+    ) -> RegressionSample:
+        """Draw training points, of which any first few are a fair sample too, and test points."""
+        training, test = self.draw(size, rng), self.test_set(test_size, rng)
+        return RegressionSample(*training, *test, np.full(len(test[0]), size))
 
     @property
     def harmonic_target(self) -> Target | None:

@@ -2,13 +2,18 @@
 
 This is the estimate of Bordelon, Canatar and Pehlevan. With κ = ridge + Σ κNβ/(nβ + κ) and
 γ = Σ nNβ²/(nβ + κ)², the squared error is (Σ e·κ²/(nβ + κ)² + γτ²)/(1 - γ).
+
+A mode's learnability is ℓ = nβ/(nβ + κ). With 𝓔 the error plus τ², an eigenspace keeps the error
+e(1 - ℓ)² + 𝓔Nℓ²/n, and the training error is (ridge/κ)²𝓔.
 """
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
 from spectral.errors import InputError
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -22,10 +27,24 @@ _AT_THRESHOLD = 1e-14
 """With γ this close to 1 the samples exactly match the modes, which amplifies any error."""
 
 
-def population_error(
+class RidgeEstimate(NamedTuple):
+    """Regression on one number of points. Errors are mean squares, and are not normalised."""
+
+    error: float
+    """On new points, against their labels before any noise."""
+    training_error: float
+    """On the training points, against their noisy labels."""
+    kappa: float
+    learnabilities: Array = np.empty(0)
+    """ℓ for each degree that was resolved. Data has no degrees."""
+    errors: Array = np.empty(0)
+    """The part of `error` in each of those degrees."""
+
+
+def population_estimate(
     modes_for: Callable[[float], Modes], size: float, ridge: float, noise: float
-) -> float:
-    """Give the squared error on fresh points.
+) -> RidgeEstimate:
+    """Give the estimate for points that are drawn independently.
 
     Regression learns the modes with β above κ/n, so they are resolved until they reach that far.
     """
@@ -36,7 +55,7 @@ def population_error(
         modes = modes_for(horizon)
         kappa = _kappa(modes, size, ridge)
         if size <= kappa * horizon or (kappa == 0 and _rank_is_finite(modes)):
-            return _squared_error(modes, size, kappa, noise)
+            return _estimate(modes, size, ridge, kappa, noise)
         if horizon * trace * _SMALLEST_KAPPA > size:
             raise InputError(
                 f"At {size:g} points this kernel's Gram matrix is singular to 250 digits. "
@@ -55,22 +74,24 @@ def _rank_is_finite(modes: Modes) -> bool:
     return bool(no_tail and smallest > _SMALLEST_KAPPA * modes.traces.sum())
 
 
-def held_out_error(modes: Modes, size: float, ridge: float, noise: float) -> float:
-    """Give the error on the P - n points of a data set that are not trained on.
+def held_out_estimate(
+    modes: Modes, counts: Array, size: float, ridge: float, noise: float
+) -> RidgeEstimate:
+    """Give the estimate on the P - n points of a data set that are not trained on.
 
     Away from its training points, ridge regression is interpolation with the kernel K + ridge·I.
     Interpolation makes no error on its n training points, so the held-out points carry it all.
-    Label noise is then one more part of the labels, and is taken out again at the end.
+    Label noise is then one more part of the labels, and is taken out again at the end. Each
+    mode stands for `counts` of the P eigenvectors.
     """
-    points = len(modes.eigenvalues)
-    if size >= points:
-        raise InputError(
-            f"The data has {points:,} points, so a size of {size:g} leaves none to test on."
-        )
+    points = float(counts.sum())
     eigenvalues = modes.eigenvalues + ridge / points
-    noisy = Modes(eigenvalues, eigenvalues, modes.energies + noise**2 / points)
-    everywhere = _squared_error(noisy, size, _kappa(noisy, size, 0.0), 0.0)
-    return everywhere * points / (points - size) - noise**2
+    noisy = Modes(eigenvalues, counts * eigenvalues, modes.energies + counts * noise**2 / points)
+    everywhere = _estimate(noisy, size, 0.0, _kappa(noisy, size, 0.0), 0.0)
+    # κ is a mean over the points too, that of the fit's variance.
+    error, kappa = (own * points / (points - size) for own in (everywhere.error, everywhere.kappa))
+    training = (ridge / kappa) ** 2 * error if kappa else _left_by_least_squares(noisy, size, error)
+    return RidgeEstimate(error - noise**2, training, kappa)
 
 
 def _kappa(modes: Modes, size: float, ridge: float) -> float:
@@ -86,13 +107,26 @@ def _kappa(modes: Modes, size: float, ridge: float) -> float:
     return math.exp(brentq(surplus, low, high, xtol=1e-14)) if surplus(low) > 0 else 0.0
 
 
-def _squared_error(modes: Modes, size: float, kappa: float, noise: float) -> float:
+def _estimate(modes: Modes, size: float, ridge: float, kappa: float, noise: float) -> RidgeEstimate:
     spread = size * modes.eigenvalues + kappa
     moves = spread > 0
     unlearned = np.divide(kappa, spread, out=np.ones_like(spread), where=moves)
-    learned = size * modes.eigenvalues[moves] / spread[moves]
-    gamma = float(np.sum(learned * (modes.traces[moves] / spread[moves])))
-    squared = float(modes.energies @ unlearned**2) + gamma * noise**2
+    learned, shares = np.zeros_like(spread), np.zeros_like(spread)
+    learned[moves] = size * modes.eigenvalues[moves] / spread[moves]
+    shares[moves] = learned[moves] * (modes.traces[moves] / spread[moves])
+    biases, gamma = modes.energies * unlearned**2, float(shares.sum())
+    squared, listed = float(biases.sum()) + gamma * noise**2, slice(len(modes.counts))
     if gamma >= 1 - _AT_THRESHOLD:
-        return math.inf if squared else 0.0
-    return squared / (1 - gamma)
+        errors = np.where(shares > 0, math.inf if squared else 0.0, biases)
+        return RidgeEstimate(float(errors.sum()), 0.0, kappa, learned[listed], errors[listed])
+    error = squared / (1 - gamma)
+    noisy = error + noise**2
+    training = (ridge / kappa) ** 2 * noisy if kappa else _left_by_least_squares(modes, size, noisy)
+    return RidgeEstimate(error, training, kappa, learned[listed], (biases + noisy * shares)[listed])
+
+
+def _left_by_least_squares(modes: Modes, size: float, noisy_error: float) -> float:
+    """Give the training error when the samples outnumber the modes, and ridge/κ is 1 - rank/n."""
+    moves = modes.eigenvalues > 0
+    unused = 1 - float(np.sum(modes.traces[moves] / modes.eigenvalues[moves])) / size
+    return unused**2 * noisy_error if unused > _AT_THRESHOLD else 0.0

@@ -112,7 +112,7 @@ class GramBasis:
     @property
     def modes(self) -> Modes:
         """Each eigenvector with its starting energy, or the stand-ins that are known so far."""
-        return self.modes_of(self.whole if self.is_whole else self._of_labels.gauss)
+        return self.modes_of(self.labelled)
 
     def modes_of(self, basis: Eigenbasis) -> Modes:
         """Put a basis that `answer` handed out in the form that recursions take."""
@@ -163,19 +163,20 @@ class GramBasis:
         return Krylov(self.gram, self._labels, self._null_part)
 
     @cached_property
-    def _leading(self) -> Leading:
+    def density(self) -> Leading:
+        """What random probes show of a large data set's eigenvalues."""
         return Leading(self.gram)
 
     def largest_eigenvalue(self) -> float:
         """Give the largest eigenvalue of Gram/n."""
         if self.size <= ALWAYS_WHOLE:
             return float(self.whole.values[0])
-        return self._leading.largest()
+        return self.density.largest()
 
     def leading_pairs(self, count: int) -> tuple[Array, Array]:
         """Give so many leading eigenvalues and eigenvectors, or fewer if no more are found."""
         if self.size > ALWAYS_WHOLE:
-            leading = self._leading
+            leading = self.density
             while leading.resolved(ROUGH) < count and leading.can_resolve_more(ROUGH):
                 if leading.krylov.size >= _MOST_LEADING_RITZ_PAIRS:
                     break
@@ -190,7 +191,7 @@ class GramBasis:
         """
         self._cover(horizon)
         while not self.is_whole:
-            leading = self._leading
+            leading = self.density
             values, vectors = leading.pairs(leading.resolved(FINE))
             energies = np.sum((vectors.T @ self._labels) ** 2, axis=1)
             rest = max(0.0, self.data.energy - energies.sum())
@@ -224,8 +225,8 @@ class GramBasis:
         if not self.is_whole and not self._holds_first_eigenvector:
             self._hold_first_eigenvector()
         self._cover(horizon)
-        while not self.is_whole and not self._leading.covers(horizon):
-            if not self._grow(self._leading.krylov, _MOST_LEADING_RITZ_PAIRS):
+        while not self.is_whole and not self.density.covers(horizon):
+            if not self._grow(self.density.krylov, _MOST_LEADING_RITZ_PAIRS):
                 break
 
     def _hold_first_eigenvector(self) -> None:
@@ -234,7 +235,7 @@ class GramBasis:
         Above h(1)/2, one step can overshoot a mode so far that only its own noise keeps it finite.
         """
         self._holds_first_eigenvector = True
-        leading = self._leading
+        leading = self.density
         if leading.krylov.gauss.values[0] > _DOMINANT * self.kernel.trace:
             while not leading.resolved(FINE) and leading.can_resolve_more(FINE):
                 leading.krylov.grow()
@@ -244,11 +245,16 @@ class GramBasis:
     @property
     def fineness(self) -> tuple[int, int]:
         """The sizes of the two Krylov spaces. `directions` gives the same while they stay."""
-        return (0, 0) if self.is_whole else (self._of_labels.size, self._leading.krylov.size)
+        return (0, 0) if self.is_whole else (self._of_labels.size, self.density.krylov.size)
 
-    def density(self) -> Leading:
-        """Give the estimate of how all the eigenvalues of a large data set are spread."""
-        return self._leading
+    def refine_density(self) -> bool:
+        """Resolve the spread of the eigenvalues more finely. Say whether that was possible."""
+        return self._grow(self.density.krylov, _MOST_RITZ_PAIRS)
+
+    @property
+    def labelled(self) -> Eigenbasis:
+        """Every eigenpair, or else the labels' Ritz pairs that are known so far."""
+        return self.whole if self.is_whole else self._of_labels.gauss
 
     def directions(self, exact: int, *, shifted_at: float | None) -> Directions:
         """Give every eigenvector, or else up to `exact` leading ones and stand-ins for the rest.
@@ -261,9 +267,9 @@ class GramBasis:
                 whole.values, whole.vectors, whole.parts, counts, self.size, self.start_moments
             )
         self.leading_pairs(exact)
-        exact = max(1, min(exact, self._leading.resolved(ROUGH)))
-        probed, labelled = self._leading.krylov.gauss, self._of_labels.gauss
-        vectors, counts = self._leading.stand_ins(shifted_at)
+        exact = max(1, min(exact, self.density.resolved(ROUGH)))
+        probed, labelled = self.density.krylov.gauss, self._of_labels.gauss
+        vectors, counts = self.density.stand_ins(shifted_at)
         # A stand-in for the labels that is one of the eigenvectors hands its part over.
         overlaps = vectors[:, :exact].T @ labelled.vectors
         overlaps[np.abs(overlaps) < _SAME_VECTOR] = 0

@@ -7,15 +7,16 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.data.dataset import Dataset
 from spectral.data.labels import listing
-from spectral.domains.base import Domain, Score
+from spectral.domains.base import Domain, RegressionSample, Score
 from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.dynamics import DataDynamics
 from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.mini_batch import MiniBatchDynamics
+from spectral.domains.data.regression import ridge_estimate
 from spectral.domains.data.scoring.scores import predicted_scores, score_names
 from spectral.dynamics.base import Dynamics
-from spectral.dynamics.optimiser import Optimiser
-from spectral.dynamics.regression import held_out_error
+from spectral.dynamics.optimiser import Optimiser, Sgd
+from spectral.dynamics.regression import RidgeEstimate
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
@@ -81,9 +82,31 @@ class DataDomain(Domain):
             return FullBatchDynamics(basis, optimiser.momentum)
         return MiniBatchDynamics(basis, optimiser.batch_size, noise, optimiser.momentum)
 
-    def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        _basis_of(dynamics).diagonalise()
-        return held_out_error(dynamics.modes, size, ridge, noise)
+    def regression_dynamics(self, kernel: Kernel, noise: float) -> Dynamics:
+        """The estimate takes a test set to be more of the same points."""
+        data = self.data
+        if data.test is not None:
+            both = zip(data.labelled(), data.test.labelled(), strict=True)
+            data = Dataset(*map(np.concatenate, both))
+        return DataDomain(data).dynamics(kernel, None, Sgd(None), noise)
+
+    def ridge_estimate(
+        self, dynamics: Dynamics, size: float, ridge: float, noise: float
+    ) -> RidgeEstimate:
+        if self.data.test is not None and size > self.size:
+            raise InputError(f"The data has {self.size:,} training points, and not {size:g}.")
+        return ridge_estimate(_basis_of(dynamics), size, ridge, noise)
+
+    def regression_sample(
+        self, size: int, test_size: int, rng: np.random.Generator
+    ) -> RegressionSample:
+        """Rows are drawn without replacement. With no test set, the last ones drawn serve."""
+        order, (points, labels) = rng.permutation(self.size), self.everything()
+        training = points[order[:size]], labels[order[:size]]
+        if (test := self.data.test) is not None:
+            return RegressionSample(*training, *test.labelled(), np.full(len(test.points), size))
+        places = np.arange(self.size)[-test_size:]
+        return RegressionSample(*training, points[order[places]], labels[order[places]], places)
 
     @property
     def remarks(self) -> tuple[str, ...]:

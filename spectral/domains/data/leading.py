@@ -93,6 +93,14 @@ class Leading:
                 weights = weights + 2 * offsets / spread / math.sqrt(_PROBES * (_PROBES - 1))
         return np.append(np.ones(exact), np.maximum(by_probe @ weights, 0))
 
+    def head_counts(self, basis: Eigenbasis) -> Array:
+        """Give the same counts, but scaled to add up to the number of points."""
+        exact, counts = self.resolved(ROUGH), np.mean(basis.parts**2, axis=1)
+        counts[:exact] = 1
+        if estimated := counts[exact:].sum():
+            counts[exact:] *= (self.gram.size - exact) / estimated
+        return np.asarray(counts)
+
     def stand_ins(self, shifted_at: float | None) -> tuple[Array, Array]:
         """Give the Ritz vectors and their `counts`, scaled to give h(1) at every single point."""
         found, exact = self.krylov.gauss, self.resolved(ROUGH)

@@ -9,9 +9,7 @@ from spectral.domains.base import Domain
 from spectral.domains.sphere.dynamics import SphereDynamics
 from spectral.domains.sphere.modes import Spectra, SphereModes
 from spectral.dynamics.base import Dynamics
-from spectral.dynamics.eigenspaces import EigenspaceDynamics
 from spectral.dynamics.optimiser import Optimiser
-from spectral.dynamics.regression import population_error
 from spectral.kernels.base import Kernel
 from spectral.targets.base import Target
 
@@ -34,10 +32,6 @@ class SphereDomain(Domain):
         return SphereDynamics(
             SphereModes(Spectra(kernel, dim), self.target, start), optimiser, noise
         )
-
-    def ridge_error(self, dynamics: Dynamics, size: float, ridge: float, noise: float) -> float:
-        assert isinstance(dynamics, EigenspaceDynamics), "This domain gave these dynamics."
-        return population_error(dynamics.regression_modes, size, ridge, noise)
 
     @property
     def harmonic_target(self) -> Target:
