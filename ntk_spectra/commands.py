@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ntk_spectra import practice, theory
+from ntk_spectra import practice, regression, theory
 from spectral import AccuracyWarning, InputError
 
 app = typer.Typer(
@@ -17,8 +17,8 @@ app = typer.Typer(
 )
 for command in (
     theory.eigenvalues, theory.target, theory.predict, theory.plan,
-    practice.forecast, practice.validate, practice.reproduce, practice.sweep,
-    practice.adversarial, practice.redraw,
+    practice.forecast, practice.validate, regression.ridge, practice.reproduce,
+    practice.sweep, practice.adversarial, practice.redraw,
 ):  # fmt: skip
     app.command()(command)
 

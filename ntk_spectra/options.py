@@ -163,14 +163,17 @@ def _problem_options(
     """Declare, once, the options that `problem_of` reads."""
 
 
-def with_problem_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Put the problem's options in front of a command's own.
+def with_problem_options(
+    command: Callable[..., None], without: Container[str] = ()
+) -> Callable[..., None]:
+    """Put the problem's options in front of a command's own, but for those in `without`.
 
     Typer reads a command's options from its signature, so the wrapper shows both sets. The command
     is passed only its own, and `problem_of` finds the others in the context.
     """
     own = signature(command).parameters
-    merged = [*signature(_problem_options).parameters.values(), *own.values()]
+    shared = signature(_problem_options).parameters.values()
+    merged = [*(each for each in shared if each.name not in without), *own.values()]
 
     def run(**given: Any) -> None:
         command(**{name: given[name] for name in own})
@@ -187,7 +190,8 @@ def problem_of(context: Context) -> Problem:
     if (given["target"] is None) == (given["data"] is None):
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
     settings = _settings_of(context)
-    if settings["batch_size"].isdecimal():  # The option is text, since it may also be "full".
+    # The option is text, since it may also be "full".
+    if settings.get("batch_size", "").isdecimal():
         settings["batch_size"] = int(settings["batch_size"])
     problem = problem_from(settings)
     if isinstance(problem.target, Dataset):

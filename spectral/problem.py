@@ -144,6 +144,11 @@ class Problem:
         return SphereDomain(self.target)
 
     @property
+    def given_noise(self) -> float | None:
+        """The label noise if it was asked for, and None if it is only the default."""
+        return None if isinstance(self.noise, _UsualNoise) else self.noise
+
+    @property
     def initialisation(self) -> Initialisation:
         """The initialisation that `init` names."""
         return read_initialisation(self.init, self.architecture)

@@ -10,6 +10,7 @@ from .studies.concentration import kernel_concentration
 from .studies.coupling import coupling_study
 from .studies.degrees import spectral_bias
 from .studies.drift import layer_drift
+from .studies.regression.study import ridge
 from .studies.reproductions import reproduce
 from .studies.robustness import adversarial_study, toy_data
 from .studies.widths import width_study
@@ -34,6 +35,7 @@ __all__ = [
     "plot_gram_spectrum",
     "plot_spectra",
     "reproduce",
+    "ridge",
     "spectral_bias",
     "sweep",
     "toy_data",

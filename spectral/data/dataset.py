@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from spectral import limits
 from spectral.arrays import Array
-from spectral.data.labels import Classes, encode, encode_like, whole_number_remark
+from spectral.data.labels import Classes, encode, encode_like, share_correct, whole_number_remark
 from spectral.errors import InputError
 from spectral.numerics.sphere import onto_sphere
 
@@ -157,12 +157,7 @@ class Dataset:
             raise InputError('Accuracy needs classes. Give --classes all, or classes="all".')
         if found.shape[found.ndim - labels.ndim :] != labels.shape:
             raise InputError(f"The outputs have shape {found.shape}, the labels {labels.shape}.")
-        if labels.ndim == 1:
-            return np.asarray(np.mean(1 + np.sign(found) * labels, axis=-1) / 2)
-        largest = found == found.max(axis=-1, keepdims=True)
-        return np.asarray(
-            np.mean(np.sum(largest * labels, axis=-1) / largest.sum(axis=-1), axis=-1)
-        )
+        return share_correct(found, labels)
 
     def single_output(self) -> tuple[Array, Array]:
         """Give the points and labels, for work that has one output and measures no test set.

@@ -81,6 +81,14 @@ def in_classes(labels: Array, classes: Classes) -> Encoded:
     return Encoded(kept, matches[kept].astype(float), classes)
 
 
+def share_correct(outputs: Array, labels: Array) -> Array:
+    """Give the accuracy of outputs on labels that are ±1 or one-hot rows. A tie is shared."""
+    if labels.ndim == 1:
+        return np.asarray(np.mean(1 + np.sign(outputs) * labels, axis=-1) / 2)
+    largest = outputs == outputs.max(axis=-1, keepdims=True)
+    return np.asarray(np.mean(np.sum(largest * labels, axis=-1) / largest.sum(axis=-1), axis=-1))
+
+
 def whole_number_remark(labels: Array) -> list[str]:
     """Point out labels that are learned as values, though they look like classes."""
     present = np.unique(labels)

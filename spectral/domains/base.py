@@ -64,6 +64,11 @@ class Domain(ABC):
         return 1
 
     @property
+    def has_classes(self) -> bool:
+        """Whether the labels are classes, as ±1 or as one-hot rows."""
+        return False
+
+    @property
     def scored_data(self) -> Dataset | None:
         """The data set, if a held-out error or an accuracy is measured on it."""
         return None

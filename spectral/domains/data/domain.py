@@ -50,6 +50,10 @@ class DataDomain(Domain):
         return self.data.outputs
 
     @property
+    def has_classes(self) -> bool:
+        return self.data.classes is not None
+
+    @property
     def scored_data(self) -> Dataset | None:
         return self.data if score_names(self.data) else None
 

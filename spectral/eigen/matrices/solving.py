@@ -159,6 +159,6 @@ class Iterative:
         if failed:
             raise InputError(
                 f"Regression on {len(labels):,} points did not converge, as their Gram matrix is "
-                f"nearly singular. Give a larger ridge, such as {self.gram.kernel.trace / 1000:.1g}."
+                f"nearly singular. Try a ridge of {self.gram.kernel.trace / 1000:.1g} or more."
             )
         return np.asarray(weights).reshape(labels.shape)

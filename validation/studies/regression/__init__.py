@@ -1,0 +1,1 @@
+"""Kernel ridge regression against sample size: the estimate, beside real fits."""
