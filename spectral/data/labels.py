@@ -10,7 +10,7 @@ from spectral import limits
 from spectral.arrays import Array
 from spectral.errors import InputError
 
-Classes: TypeAlias = tuple[float, ...] | tuple[str, ...]
+Classes: TypeAlias = tuple[float | str, ...]
 _LISTED = 12
 
 

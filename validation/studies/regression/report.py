@@ -80,7 +80,9 @@ class RidgeStudy:
 def _root_mean(squares: Array, energies: Array) -> Measured:
     """An error of exactly 0 has no spread either."""
     found, is_zero = normalised_error(squares, energies), ~squares.any(axis=0)
-    return Measured(*(np.where(is_zero, 0, own) for own in found[:2]), found.runs)
+    return Measured(
+        np.where(is_zero, 0, found.value), np.where(is_zero, 0, found.stderr), found.runs
+    )
 
 
 def ridge_result(study: RidgeStudy, settings: Settings) -> Result:

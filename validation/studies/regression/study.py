@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from spectral import Dataset, InputError, Problem, TargetLike, limits
 from spectral.domains.listed.stand_ins import ListedKernel
 from spectral.predictions.ridge import RidgeTheory
-from validation.reporting.results import Result
+from validation.reporting.results import Result, Settings
 from validation.studies.regression.draws import Regression, affordable_sizes
 from validation.studies.regression.report import RidgeStudy, ridge_result
 
@@ -68,7 +68,7 @@ def ridge(
             theory.domain, theory.kernel, ridge, theory.noise, measured, test_points
         )
         fits = regression.measure(runs, seed, progress)
-    settings = {"ridge": ridge, "runs": runs, "test_points": test_points, "seed": seed}
+    settings: Settings = {"ridge": ridge, "runs": runs, "test_points": test_points, "seed": seed}
     return ridge_result(RidgeStudy(problem, theory, counts, ridge, predicted, fits), settings)
 
 
