@@ -5,13 +5,23 @@ To train with a new activation, register its form here. The Numba step is an opt
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import partial, singledispatch
 
 import torch
 from torch import Tensor
 
 from spectral import InputError
-from spectral.kernels.activations import Activation, Erf, Gelu, LeakyRelu, Sin, Smooth
+from spectral.kernels.activations import (
+    Activation,
+    Cos,
+    Elu,
+    Erf,
+    FormulaActivation,
+    Gelu,
+    LeakyRelu,
+    ReluPower,
+    Sin,
+)
 from spectral.numerics.arithmetic import Arithmetic
 
 
@@ -67,7 +77,34 @@ def _sin(_: Sin) -> FiniteForm:
 
 
 @finite_form.register
-def _formula(activation: Smooth) -> FiniteForm:
+def _cos(_: Cos) -> FiniteForm:
+    return FiniteForm(torch.cos)
+
+
+@finite_form.register
+def _relu_power(activation: ReluPower) -> FiniteForm:
+    power = float(activation.power)
+    return FiniteForm(lambda before: torch.relu(before) ** power)
+
+
+@finite_form.register
+def _elu(activation: Elu) -> FiniteForm:
+    alpha, scale = float(activation.alpha), float(activation.scale)
+    return FiniteForm(lambda before: torch.nn.functional.elu(before, alpha) * scale)
+
+
+_IN_TORCH: dict[str, Callable[[Tensor], Tensor]] = {
+    "sigmoid": torch.sigmoid,
+    "silu": torch.nn.functional.silu,
+    # From the threshold on torch gives x, and from 40 that is right in float64.
+    "softplus": partial(torch.nn.functional.softplus, threshold=40),
+}
+
+
+@finite_form.register
+def _formula(activation: FormulaActivation) -> FiniteForm:
+    if activation.name in _IN_TORCH:
+        return FiniteForm(_IN_TORCH[activation.name])
     return FiniteForm(lambda before: activation.formula.evaluate({"x": before}, _Tensors()))
 
 

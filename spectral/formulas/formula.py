@@ -93,6 +93,12 @@ class Formula:
         """The value, if this node is a whole number."""
         return int(self.value) if self.kind == "number" and self.value.denominator == 1 else None
 
+    def is_written_as(self, other: Formula) -> bool:
+        """Say whether two formulas have the same operations on the same operands."""
+        if (self.kind, self.value) != (other.kind, other.value):
+            return False
+        return all(a.is_written_as(b) for a, b in zip(self.operands, other.operands, strict=True))
+
     def fold(self, visit: Callable[[Formula, list[T]], T]) -> T:
         """Compute visit(node, results of its operands) from the leaves up."""
         last_use = {operand: node for node in self.nodes for operand in node.operands}
@@ -174,10 +180,18 @@ DERIVED: dict[str, Callable[..., Formula]] = {
     "min": lambda a, b: (a + b - abs(a - b)) / 2,
     "relu": lambda x: (x + abs(x)) / 2,
     "sigmoid": lambda x: (1 + apply("tanh", x / 2)) / 2,
+    "silu": lambda x: x * apply("sigmoid", x),
+    "softplus": lambda x: apply("log", 1 + apply("exp", x)),
+    # Below 0 this is exp(x) - 1, in a form that keeps its digits near 0.
+    "elu": lambda x: apply("relu", x) + _exp_less_one(apply("tanh", apply("min", x, 0) / 2)),
     "negative": lambda x: -x,
     "square": lambda x: x**2,
     "log1p": lambda x: apply("log", 1 + x),
 }
+
+
+def _exp_less_one(tanh_of_half: Formula) -> Formula:
+    return 2 * tanh_of_half / (1 - tanh_of_half)
 
 
 def apply(name: str, *arguments: Formula | float | Fraction) -> Formula:

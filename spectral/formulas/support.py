@@ -73,6 +73,10 @@ def support_of(formula: Formula) -> Support:
                 return parts[0].times(CONSTANT.plus(ODD))
             case "/":
                 return parts[0].times(of_function("/", parts[1]))
+            case "log" if _is_logistic_divisor(node.operands[0]):
+                # log(1 + exp(u)) is u/2 plus an even function.
+                [power] = (part for part in node.operands[0].operands if part.kind == "exp")
+                return EVEN.plus(support_of(power.operands[0]))
             case "^" if (whole := node.operands[1].integer) is not None:
                 result = CONSTANT
                 # This is the power by repeated squaring.

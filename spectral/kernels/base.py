@@ -178,6 +178,10 @@ class Combination(Kernel):
             entire=left.hints.entire and right.hints.entire,
             sampled=left.hints.sampled or right.hints.sampled,
             numerical=left.hints.numerical or right.hints.numerical,
+            composable=left.hints.composable or right.hints.composable,
+            kinked=left.hints.kinked or right.hints.kinked,
+            keeps_gaps=all(p.hints.keeps_gaps or isinstance(p, Constant) for p in self.parts),
+            value_error=left.hints.value_error + right.hints.value_error,
             cost=left.hints.cost + right.hints.cost,
         )
 

@@ -16,13 +16,21 @@ class SolverHints:
         entire: No complex singularity is known that would slow the Taylor series.
         sampled: The kernel has no formula, and can only be called on floats.
         numerical: The kernel rests on a Hermite series, which is costly at high precision.
+        composable: It is a network's kernel that rests on Hermite series, or holds one.
+        kinked: Some derivative is known to be infinite at t = 1, so the Taylor series is slow.
+        keeps_gaps: It keeps its digits in long doubles, however close the cosine is to 1.
+        value_error: The error in its float64 values beyond rounding, over its largest value.
         cost: The work of one evaluation, counted in layers of a network.
     """
 
     definite: bool = False
     branch_offset: float | None = None
-    decay_excess: int | None = None
+    decay_excess: float | None = None
     entire: bool = True
     sampled: bool = False
     numerical: bool = False
+    composable: bool = False
+    kinked: bool = False
+    keeps_gaps: bool = False
+    value_error: float = 0.0
     cost: int = 1

@@ -20,6 +20,8 @@ from spectral.formulas.support import (
     Support,
     is_polynomial,
 )
+from spectral.kernels.activations import FormulaActivation
+from spectral.kernels.activations.angle_table import TABLE_ERROR
 from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
@@ -74,6 +76,9 @@ class NetworkKernel(Kernel):
                 variance, covariance = own_variance, own
             total = total * slope + own if layer in self.layers else total * slope
             cosine = Cosine(covariance / variance, 1, drop / variance)
+            if ops.keeps_gaps:
+                cosine = cosine.reconciled()
+                covariance = cosine.value * variance
             if (layer - 1) % _LAYERS_BETWEEN_ROUNDINGS == 0:
                 value, gap = ops.rounded(cosine.value), ops.rounded(cosine.gap + 0 * variance)
                 cosine, variance = Cosine(value, 1, gap), ops.rounded(variance)
@@ -89,19 +94,30 @@ class NetworkKernel(Kernel):
 
     @cached_property
     def _splits(self) -> list[arb]:
-        if self.hints.numerical:
+        if self.hints.numerical or self.hints.sampled:
             return spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
         return spike_splits(self.on_balls)
 
     def _find_hints(self) -> SolverHints:
         network, activation = self.architecture, self.architecture.nonlinearity
-        hints = SolverHints(definite=True, numerical=activation.numerical, cost=network.depth)
-        if not activation.piecewise_linear or is_polynomial(self.support):
-            return hints
-        # The NNGP holds no derivative of the kink, so it is smoother than the NTK.
-        is_nngp = self.layers == {network.depth + 1}
-        offset = (network.bias_std / network.weight_std) ** 2
-        return replace(hints, branch_offset=offset, decay_excess=2 if is_nngp else 0)
+        kinked = activation.kinked and not is_polynomial(self.support)
+        hints = SolverHints(
+            definite=True,
+            sampled=activation.sampled,
+            numerical=activation.numerical,
+            composable=isinstance(activation, FormulaActivation),
+            kinked=kinked,
+            keeps_gaps=activation.piecewise_linear or not activation.kinked,
+            value_error=TABLE_ERROR * network.depth if activation.sampled else 0.0,
+            cost=network.depth,
+        )
+        if kinked and activation.decay_excess is not None:
+            # The NNGP holds no derivative of the kink, so it is smoother than the NTK.
+            is_nngp = self.layers == {network.depth + 1}
+            hints = replace(hints, decay_excess=activation.decay_excess + (2 if is_nngp else 0))
+        if kinked and activation.piecewise_linear:
+            hints = replace(hints, branch_offset=(network.bias_std / network.weight_std) ** 2)
+        return hints
 
     def _find_support(self) -> Support:
         """Run the recursion of `evaluate` on degrees instead of numbers."""

@@ -48,6 +48,8 @@ class Arithmetic(ABC):
     """Constants and elementary functions. Values bring their own + - * /."""
 
     pi: Any = math.pi
+    keeps_gaps = False
+    """Whether a cosine near 1 must be held by its gap, since its value has too few digits."""
 
     def number(self, value: Fraction) -> Any:
         """Convert an exact constant."""
@@ -61,9 +63,30 @@ class Arithmetic(ABC):
         """Return θ from gap = 1 - cos θ, with no loss near θ = 0."""
         return 2 * self.call("asin", self.call("sqrt", gap / 2))
 
+    def sine(self, gap: Any) -> Any:
+        """Return sin θ from gap = 1 - cos θ."""
+        return self.call("sqrt", gap * (2 - gap))
+
+    def arcsine(self, sine: Any, cosine: Any) -> Any:
+        """Return the angle that has this sine, and this positive cosine."""
+        return self.call("asin", sine)
+
     def bend(self, angle: Any, gap: Any) -> Any:
         """Return sin θ - θ cos θ."""
-        return self.call("sqrt", gap * (2 - gap)) - angle * (1 - gap)
+        return self.sine(gap) - angle * (1 - gap)
+
+    def power(self, x: Any, exponent: Fraction) -> Any:
+        """Raise a number that is 0 or more to a power that is 0 or more."""
+        whole = exponent.denominator == 1
+        return self.rounded(x) ** (int(exponent) if whole else self.number(exponent))
+
+    def special(self, name: str, *arguments: Any) -> Any:
+        """Apply "gamma", "hyp2f1" or the Bessel function "kv", with SciPy's order of arguments."""
+        raise TypeError(f"{name} is not known in this arithmetic.")
+
+    def at_least_zero(self, x: Any) -> Any:
+        """Mend a value that only rounding can have made negative."""
+        return x
 
     def rounded(self, x: Any) -> Any:
         """Forget what is known of a value's error, before a long recursion inflates it."""
@@ -92,11 +115,43 @@ class Floats(Arithmetic):
             return erf(x)
         return getattr(np, name)(x)
 
+    def special(self, name: str, *arguments: Any) -> Any:
+        import scipy.special
+
+        return getattr(scipy.special, name)(*arguments)
+
+    def arcsine(self, sine: Any, cosine: Any) -> Any:
+        return np.arctan2(sine, cosine)  # The sine alone has lost its digits near 1.
+
+    def at_least_zero(self, x: Any) -> Any:
+        return np.maximum(x, 0)
+
     def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
         # sinh(x) alone would overflow from x = 710, so the exponents are joined first.
         larger = np.exp(np.abs(x) - damping) / 2
         ratio_less_one = np.expm1(-2 * np.abs(x))
         return np.copysign(larger * ratio_less_one, x), larger * (2 + ratio_less_one)
+
+
+class ExtendedFloats(Floats):
+    """NumPy's long doubles. They have 19 digits on x86, and on some machines only float64's."""
+
+    pi = 4 * np.arctan(np.longdouble(1))
+    keeps_gaps = True
+
+    def number(self, value: Fraction) -> Any:
+        high = float(value)
+        return np.longdouble(high) + float(value - Fraction(high))
+
+    def ball(self, x: Any) -> arb:
+        """Convert a number to a ball, at the current precision."""
+        return arb(float(x)) + float(x - float(x))
+
+    def of_balls(self, balls: Any) -> Any:
+        """Round the midpoints of balls."""
+        middles = elementwise(arb.mid, balls)
+        high = middles.astype(float)
+        return high.astype(np.longdouble) + (middles - high).astype(float)
 
 
 class ComplexFloats(Floats):
@@ -127,11 +182,30 @@ class Balls(Arithmetic):
         method = {"abs": "__abs__", "sign": "sgn"}.get(name, name)
         return elementwise(lambda value: getattr(arb(value).mid(), method)(), x)
 
+    def special(self, name: str, *arguments: Any) -> Any:
+        *parameters, x = arguments
+        method = {"hyp2f1": arb.hypgeom_2f1, "kv": arb.bessel_k, "gamma": arb.gamma}[name]
+        return elementwise(lambda value: _to_full_precision(method, value, *parameters), x)
+
+    def at_least_zero(self, x: Any) -> Any:
+        return elementwise(lambda value: value if value.mid() > 0 else arb(0), x)
+
     def rounded(self, x: Any) -> Any:
         return elementwise(arb.mid, x)
 
     def polynomial(self, coefficients: Any, x: Any) -> Any:
         return elementwise(arb_poly(list(coefficients)), x)
+
+
+def _to_full_precision(function: Any, *arguments: arb) -> arb:
+    """Call a special function at rising precision, since FLINT's methods for them can cancel."""
+    bits, exact = ctx.prec, [argument.mid() for argument in arguments]
+    for factor in (1.25, 2, 4, 8, 16):
+        with precision(int(factor * bits)):
+            value = function(*exact)
+        if value.rel_accuracy_bits() >= bits:
+            break
+    return value.mid()
 
 
 class Series(Balls):
@@ -150,6 +224,14 @@ class Series(Balls):
             case "sign":
                 return x[0].sgn()
         return getattr(x, name)()
+
+    def special(self, name: str, *arguments: Any) -> Any:
+        if isinstance(arguments[-1], arb_series):
+            raise ValueError(f"FLINT has no power series of {name}.")
+        return super().special(name, *arguments)
+
+    def at_least_zero(self, x: Any) -> Any:
+        return x
 
     def rounded(self, x: Any) -> Any:
         return x  # The series method takes its errors from the radii.
@@ -182,8 +264,13 @@ class Symbols(Arithmetic):
     def angle(self, gap: Any) -> Any:
         return self.call("acos", 1 - gap)
 
-    def bend(self, angle: Any, gap: Any) -> Any:
-        return self.call("sqrt", 1 - (1 - gap) ** 2) - angle * (1 - gap)
+    def sine(self, gap: Any) -> Any:
+        return self.call("sqrt", 1 - (1 - gap) ** 2)
+
+    def special(self, name: str, *arguments: Any) -> Any:
+        if name == "hyp2f1":
+            return self._sympy.hyper(arguments[:2], arguments[2:3], arguments[3])
+        return getattr(self._sympy, {"kv": "besselk"}.get(name, name))(*arguments)
 
 
 class Rationals(Arithmetic):
@@ -200,4 +287,5 @@ class Rationals(Arithmetic):
 
 
 FLOATS = Floats()
+EXTENDED = ExtendedFloats()
 BALLS = Balls()

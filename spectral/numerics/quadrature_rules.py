@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb
 
 from spectral.arrays import Array
-from spectral.numerics.arithmetic import precision
+from spectral.numerics.arithmetic import EXTENDED, precision
 
 
 def gauss_legendre(count: int) -> tuple[Array, Array]:
@@ -24,6 +24,21 @@ def float_gauss_legendre(count: int) -> tuple[Array, Array]:
     with precision(64):
         nodes, weights = gauss_legendre(count)
     return nodes.astype(float), weights.astype(float)
+
+
+def on_panels(edges: Array, count: int) -> tuple[Array, Array]:
+    """Give Gauss's rule between each two edges along the last axis, in the edges' kind of float."""
+    nodes, weights = (part.astype(edges.dtype) for part in _extended_gauss_legendre(count))
+    starts, lengths = edges[..., :-1, None], np.diff(edges)[..., None]
+    shape = (*edges.shape[:-1], -1)
+    return (starts + lengths * nodes).reshape(shape), (lengths * weights).reshape(shape)
+
+
+@lru_cache(maxsize=64)
+def _extended_gauss_legendre(count: int) -> tuple[Array, Array]:
+    with precision(128):
+        nodes, weights = gauss_legendre(count)
+        return EXTENDED.of_balls(nodes), EXTENDED.of_balls(weights)
 
 
 def angle_mass(dim: int) -> arb:

@@ -96,7 +96,7 @@ def test_kernel_algebra():
         (lambda: ntk(PAPER)(1.5), r"\[-1, 1\]"),
         (lambda: ntk(PAPER, layers=[5]), "from 1 to 4"),
         (lambda: Architecture(activation="rleu"), "Did you mean 'relu'"),
-        (lambda: Architecture(activation="max(x, 0)^2"), "kink"),
+        (lambda: Architecture(activation="sign(x)"), "jumps at x = 0"),
         (lambda: Architecture(depth=2.5), "whole number"),
         (lambda: ntk(Architecture(500, weight_std=0.01)), "float64's range"),
         (lambda: as_kernel("1/(t-0.3)"), "no finite real value near t = 0.3"),

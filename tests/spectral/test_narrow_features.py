@@ -173,7 +173,7 @@ def test_an_ordinary_formula_needs_no_extra_pieces(text):
     ("activation", "cause"),
     [
         ("tanh(x) + exp(-(x-0.3)^2/1e-10)", "too sharp"),
-        ("x + sign(x-0.3) - sign(x-0.3000001)", "kink"),
+        ("x + sign(x-0.3) - sign(x-0.3000001)", "jumps at x = 0.3"),
         ("x + sqrt((x-0.3)^2)", "kink"),
         ("x + 1e-20/(x-0.3)^2", "no finite real value"),
     ],

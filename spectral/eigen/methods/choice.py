@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from spectral.eigen.methods.composition import composition
 from spectral.eigen.methods.contour import contour
 from spectral.eigen.methods.estimate import LOOK_AHEAD, Estimate, Request
 from spectral.eigen.methods.quadrature import quadrature
 from spectral.eigen.methods.sampled import sampled
 from spectral.eigen.methods.series import series
+from spectral.eigen.methods.trapezoid import HAS_LONG_DOUBLES, trapezoid
 from spectral.errors import InputError, require_choice
 from spectral.formulas.support import is_polynomial
 from spectral.numerics.arithmetic import precision
@@ -19,6 +21,8 @@ _SMALL_TABLE_BUDGET = 4e6
 """The work that quadrature gets, a few seconds, when it is tried ahead of the series."""
 _DEEPEST_QUICK_SERIES = 2
 """Composing power series is slow beyond this many layers."""
+_DEEP = 16
+"""From this many layers on, quadrature in balls costs far more than a try in hardware floats."""
 
 
 class Attempt(NamedTuple):
@@ -31,6 +35,8 @@ class Attempt(NamedTuple):
 _CONTOUR = Attempt("contour", contour)
 _SERIES = Attempt("series", series)
 _QUADRATURE = Attempt("quadrature", quadrature)
+_COMPOSITION = Attempt("series", composition)
+_TRAPEZOID = Attempt("trapezoid rule", trapezoid)
 
 
 def estimate(request: Request, method: str) -> tuple[Estimate, str]:
@@ -56,6 +62,14 @@ def _attempts(request: Request, method: str) -> list[Attempt]:
     """List the methods to try, or refuse one that cannot serve this kernel."""
     require_choice("method", method, METHODS)
     kernel = request.kernel
+    if kernel.hints.sampled and kernel.hints.composable:
+        if method != "auto" or request.digits is not None:
+            raise InputError(
+                f"An activation of your own with a kink is known only in float64, so {kernel} "
+                "takes no digits and no method."
+            )
+        if kernel.hints.definite:
+            return [_TRAPEZOID, _COMPOSITION]
     if kernel.hints.sampled:
         if method not in ("auto", "quadrature") or request.digits is not None:
             raise InputError(f"{kernel} can only be sampled in float64. Give it as a formula.")
@@ -67,6 +81,8 @@ def _attempts(request: Request, method: str) -> list[Attempt]:
             "The contour method works in float64, on the Laplace kernel and on networks with "
             "relu, leaky_relu or abs. Use the method 'auto'."
         )
+    if method == "series" and _composition_applies(request):
+        return [_COMPOSITION, _SERIES]
     return [attempt for attempt in (_CONTOUR, _SERIES, _QUADRATURE) if attempt.name == method]
 
 
@@ -74,13 +90,30 @@ def _contour_applies(request: Request) -> bool:
     return request.kernel.hints.branch_offset is not None and request.digits is None
 
 
+def _composition_applies(request: Request) -> bool:
+    hints = request.kernel.hints
+    return hints.composable and hints.definite and not hints.kinked and request.digits is None
+
+
 def _automatic_attempts(request: Request) -> list[Attempt]:
+    """Put the methods that work in floats first, since they are the quickest."""
+    hints, attempts = request.kernel.hints, []
+    if _contour_applies(request):
+        attempts.append(_CONTOUR)
+    is_deep = hints.cost >= _DEEP and not is_polynomial(request.kernel.support)
+    keeps_digits = HAS_LONG_DOUBLES and hints.keeps_gaps and hints.definite
+    if is_deep and keeps_digits and request.digits is None:
+        attempts.append(_TRAPEZOID)
+    if _composition_applies(request):
+        attempts.append(_COMPOSITION)
+    return [*attempts, *_attempts_in_balls(request)]
+
+
+def _attempts_in_balls(request: Request) -> list[Attempt]:
     """Put the quickest method first. Quadrature serves every kernel, so it always comes last."""
     kernel, hints = request.kernel, request.kernel.hints
-    if _contour_applies(request):
-        return [_CONTOUR, _QUADRATURE]
     with precision(64):
-        if hints.branch_offset is not None or kernel.kinks():
+        if hints.kinked or hints.branch_offset is not None or kernel.kinks():
             return [_QUADRATURE]
     if hints.numerical:
         # Quadrature is at its slowest on a Hermite series, so the series gets all its time.

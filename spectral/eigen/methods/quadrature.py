@@ -15,7 +15,7 @@ from flint import arb
 from spectral.arrays import Array
 from spectral.eigen.methods.angle_rule import AngleRule
 from spectral.eigen.methods.estimate import Estimate, Request, log_distance
-from spectral.kernels.hermite import TooManyTerms
+from spectral.kernels.activations.hermite import TooManyTerms
 from spectral.numerics.arithmetic import precision
 from spectral.numerics.sphere import multiplicities
 from spectral.numerics.unbounded_floats import UnboundedFloats

@@ -39,6 +39,7 @@ def sampled(request: Request) -> Estimate:
     )
     # SciPy's estimate gets a margin, and the rounding of the power and of the recurrence is added.
     error = 4 * error + EPS * (dim + len(norms)) * np.abs(values).max()
+    error += request.kernel.hints.value_error * np.abs(request.kernel(np.linspace(-1, 1, 65))).max()
     with np.errstate(divide="ignore"):
         found = Estimate.of_floats(UnboundedFloats.of(values / norms), np.log(error / norms))
     return Estimate.nothing(request.max_degree).improved(found)

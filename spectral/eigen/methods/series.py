@@ -126,11 +126,13 @@ class _Strategy:
             coefficients = kernel.taylor_series(length)
         except (ValueError, ZeroDivisionError):  # It is too long, or singular at 0.
             return None
-        factors = Factors.of(coefficients, arb(self.request.dim) / 2)
         if self.in_balls:
+            factors = Factors.of(coefficients, arb(self.request.dim) / 2)
             sums = ball_sums(factors, self.request, extrapolate=self.extrapolates)
         else:
-            sums = [float_sums(factors, self.request.max_degree)]
+            radii = UnboundedFloats.of_balls(ball.rad() for ball in coefficients)
+            middles = UnboundedFloats.of_balls(coefficients)
+            sums = [float_sums(middles, radii, self.request.dim, self.request.max_degree)]
         remainder = _log_remainder(kernel, coefficients)
         # The parts cost more to check, so they wait for a round that might count.
         if self.patient or (not is_first and remainder <= self.negligible):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from operator import mul
 from typing import Any, NamedTuple
@@ -25,8 +26,9 @@ RICHARDSON_ORDER = 40
 _HIGHEST_EXACT_DEGREE = 200
 _TERM_ROUNDING = 16 * EPS
 """The relative error of a term that is multiplied out and added in float64."""
-_LOWEST_SHIFT = -900
-"""Smaller terms are raised to this power of 2, where they count for nothing and stay normal."""
+_BITS_THAT_COUNT = 80
+"""All terms that are this far below the largest add up to less than its rounding."""
+_NO_EXPONENT = -(2**61)
 
 
 class Factors(NamedTuple):
@@ -57,29 +59,66 @@ class Factors(NamedTuple):
         return derivatives * self.inverse_factorial[:count] * self.inverse_rising[degree:][:count]
 
 
-def float_sums(factors: Factors, max_degree: int) -> Estimate:
-    """Add the terms in float64, which is all that 12 digits need and far faster than balls."""
-    rounded = Factors(*map(UnboundedFloats.of_balls, factors))
-    radii = UnboundedFloats.of_balls(ball.rad() for ball in factors.derivative)
-    with np.errstate(invalid="ignore", over="ignore"):
-        relative_radii = np.exp(radii.log() - rounded.derivative.log())
-    term_errors = _TERM_ROUNDING + np.nan_to_num(relative_radii, nan=0.0, posinf=1e300)
-    sums, errors = np.zeros((2, max_degree + 1))
-    exponents = np.zeros(max_degree + 1, dtype=np.int64)
-    for degree in range(max_degree + 1):
-        beat()
-        terms = rounded.terms(degree)
-        present = terms.mantissa != 0
-        if present.any():
-            # Each degree's terms are added in units of its largest term.
-            exponents[degree] = terms.exponent[present].max()
-            shifts = np.maximum(terms.exponent - exponents[degree], _LOWEST_SHIFT)
-            scaled = np.ldexp(terms.mantissa, shifts)
-            sums[degree] = scaled.sum()
-            errors[degree] = (np.abs(scaled) * term_errors[degree::2]).sum()
-    pairs = zip(sums, exponents.tolist(), strict=True)
+def float_sums(
+    coefficients: UnboundedFloats, radii: UnboundedFloats | None, dim: int, max_degree: int
+) -> Estimate:
+    """Add the terms in float64, which is all that 12 digits need and far faster than balls.
+
+    Args:
+        coefficients: The Taylor coefficients.
+        radii: Their absolute errors, if they have any beyond rounding.
+        dim: The ambient dimension.
+        max_degree: The highest degree to give.
+    """
+    scaled_factorials, inverse_factorials, inverse_risings = _float_factors(len(coefficients), dim)
+    factors = Factors(coefficients * scaled_factorials, inverse_factorials, inverse_risings)
+    sums, exponents = _added(factors, max_degree)
+    errors = UnboundedFloats.of(
+        np.abs(coefficients.mantissa) * _TERM_ROUNDING, coefficients.exponent
+    )
+    log_errors = np.full(max_degree + 1, -np.inf)
+    if np.all(coefficients.mantissa >= 0):
+        log_errors = UnboundedFloats.of(sums * _TERM_ROUNDING, exponents).log()
+        uncertain = [radii]
+    else:
+        uncertain = [radii, errors]
+    for sizes in filter(None, uncertain):
+        bounds = _added(factors._replace(derivative=sizes * scaled_factorials), max_degree)
+        log_errors = np.logaddexp(log_errors, UnboundedFloats.of(*bounds).log())
+    pairs = zip(sums.tolist(), exponents.tolist(), strict=True)
     balls = [arb(value) * arb(2) ** exponent for value, exponent in pairs]
-    return Estimate.of_balls(balls, UnboundedFloats.of(errors, exponents).log())
+    return Estimate.of_balls(balls, log_errors)
+
+
+@lru_cache(maxsize=8)
+def _float_factors(length: int, dim: int) -> tuple[UnboundedFloats, ...]:
+    """Give the factors of a series whose coefficients are all 1, correctly rounded."""
+    with precision(96):
+        return tuple(map(UnboundedFloats.of_balls, Factors.of([arb(1)] * length, arb(dim) / 2)))
+
+
+def _added(factors: Factors, max_degree: int) -> tuple[Array, Array]:
+    """Give each degree's sum, as a float times a power of 2.
+
+    The terms' exponents are added first, which is cheap. Only those near the largest are then
+    multiplied out, and they are few: about the square root of the degree.
+    """
+    derivative, inverse_factorial, inverse_rising = factors
+    exponent = np.where(derivative.mantissa == 0, _NO_EXPONENT, derivative.exponent)
+    by_parity = exponent[::2].copy(), exponent[1::2].copy()
+    sums, largest = np.zeros(max_degree + 1), np.zeros(max_degree + 1, dtype=np.int64)
+    for degree in range(min(max_degree + 1, len(derivative))):
+        beat()
+        own = by_parity[degree % 2][degree // 2 :]
+        count = len(own)
+        exponents = own + inverse_factorial.exponent[:count]
+        exponents += inverse_rising.exponent[degree : degree + count]
+        if (top := exponents.max()) > _NO_EXPONENT // 2:
+            [j] = np.nonzero(exponents > top - _BITS_THAT_COUNT)
+            terms = derivative.mantissa[degree + 2 * j] * inverse_factorial.mantissa[j]
+            terms *= inverse_rising.mantissa[degree + j]
+            sums[degree], largest[degree] = np.ldexp(terms, exponents[j] - top).sum(), top
+    return sums, largest
 
 
 def ball_sums(factors: Factors, request: Request, *, extrapolate: bool) -> list[Estimate]:

@@ -2,28 +2,31 @@
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import lru_cache
 from itertools import count, islice
 from typing import Any
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import arb, ctx
 
 from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.formulas.formula import Formula
 from spectral.formulas.narrow_features import smooth_pieces
 from spectral.formulas.support import support_of
+from spectral.kernels.activations.hermite_rule import HermiteRule
 from spectral.numerics.arithmetic import (
     BALLS,
+    EXTENDED,
     FLOATS,
     Arithmetic,
+    ExtendedFloats,
     Floats,
     Series,
     Symbols,
     precision,
 )
+from spectral.numerics.unbounded_floats import split_ball
 from spectral.runtime.heartbeat import beat
 
 REACH = 13.0
@@ -36,11 +39,12 @@ _SETTLED_TAIL = 1e-17
 """The share of E σ'² that the last quarter of a settled series may hold."""
 _STEPS_IN_A_PIECE = 4
 _FEWEST_TERMS, _MOST_FLOAT_TERMS = 32, 2**16
-_MOST_BALL_ENTRIES = 6_000_000
+_MOST_BALL_ENTRIES = 40_000_000
 _FLOAT_SERIES_BITS = 60
 """The accuracy of a series that has settled in float64."""
 _SERIES_GUARD_BITS = 100
 """The bits of a Taylor series that only absorb rounding, and so call for no more terms."""
+_EXTENDED_BITS = 71
 _ROUNDING_BITS = 12
 """The bits that the sum for one coefficient may lose."""
 
@@ -53,7 +57,9 @@ def hermite_energies(formula: Formula, variance: Any, ops: Arithmetic) -> list[A
     """Return a_n², where σ(√variance·z) = Σ a_n He_n(z)/√n!, up to the working precision."""
     if isinstance(ops, Symbols):
         raise InputError("This activation is handled numerically, so its kernel has no formula.")
-    in_floats = _float_energies(formula, float(variance))
+    in_floats = float_energies(formula, float(variance))
+    if isinstance(ops, ExtendedFloats):
+        return list(_extended_energies(formula, variance))
     if isinstance(ops, Floats):
         return list(in_floats)
     return _ball_energies(formula, variance, in_floats, for_series=isinstance(ops, Series))
@@ -68,20 +74,20 @@ def _ball_size(formula: Formula, float_terms: int, *, for_series: bool) -> tuple
         # A Taylor series needs its own orders, and the ones that a shift of centre brings down.
         needed = max(needed, 1.5 * ctx.cap)
     enough_for_a_polynomial = 2 * max(support_of(formula)) + 4
-    terms = _power_of_two(min(needed, enough_for_a_polynomial))
+    terms = _on_ladder(min(needed, enough_for_a_polynomial))
     # The weighted polynomials fall as exp(-z²/4), so here they are below the precision.
     reach = 2 * math.sqrt(ctx.prec * math.log(2)) + 1
     # The step resolves He_n's oscillation, and σ's strip of analyticity as the floats found it.
     frequency = math.sqrt(terms) + reach / 2 + math.sqrt(float_terms) * ctx.prec / 45
-    half_count = _power_of_two(reach * frequency / (2 * math.pi))
+    half_count = _on_ladder(reach * frequency / (2 * math.pi))
     if terms * half_count > _MOST_BALL_ENTRIES:
         raise TooManyTerms("The activation's Hermite series is too long at this precision.")
     return terms, half_count, reach
 
 
-def _power_of_two(size: float) -> int:
-    """Round up, so that the layers of a network share one cached rule."""
-    return int(2 ** math.ceil(math.log2(size)))
+def _on_ladder(size: float) -> int:
+    """Round up to a power of √2, so that the layers of a network share few cached rules."""
+    return math.ceil(2 ** (math.ceil(2 * math.log2(size)) / 2))
 
 
 def _ball_energies(
@@ -89,12 +95,8 @@ def _ball_energies(
 ) -> list[arb]:
     """Give the energies as balls, whose radii allow for rounding and for the terms left out."""
     terms, half_count, reach = _ball_size(formula, len(in_floats), for_series=for_series)
-    nodes, even_rows, odd_rows = _ball_rule(terms, half_count, reach, ctx.prec)
-    scaled = nodes * BALLS.call("sqrt", variance)
-    right, left = (formula.evaluate({"x": side}, BALLS) for side in (scaled, -scaled))
-    even = (even_rows * arb_mat(len(nodes), 1, list(right + left))).entries()
-    odd = (odd_rows * arb_mat(len(nodes), 1, list(right - left))).entries()
-    coefficients = [a for pair in zip(even, odd, strict=True) for a in pair]
+    rule = trapezoid_rule(terms, half_count, reach, ctx.prec)
+    coefficients = _coefficients(formula, split_ball(variance), rule)
     rounding = arb(0, math.sqrt(in_floats.sum())) * arb(2) ** (_ROUNDING_BITS - ctx.prec)
     present = np.flatnonzero(~support_of(formula).zeros(terms - 1))
     energies = [arb(0)] * terms
@@ -106,33 +108,59 @@ def _ball_energies(
     return energies
 
 
-def _polynomials(nodes: Array, scale: Array, ops: Arithmetic) -> Iterator[Array]:
-    """Yield scale·He_n/√n! for n = 0, 1, ..."""
-    previous, current, root = scale * 0, scale, ops.number(Fraction(0))
+@lru_cache(maxsize=16)
+def _coefficients(formula: Formula, variance: tuple[int, int], rule: HermiteRule) -> list[arb]:
+    """Serve both averages of a layer, and all layers once their variance has settled."""
+    return hermite_coefficients(formula, arb(variance), rule)[0]
+
+
+@lru_cache(maxsize=4096)
+def _extended_energies(formula: Formula, variance: Any) -> Array:
+    """Give the energies that count in long doubles."""
+    in_floats = float_energies(formula, float(variance))
+    with precision(_EXTENDED_BITS):
+        balls = _ball_energies(formula, EXTENDED.ball(variance), in_floats, for_series=False)
+        energies = EXTENDED.of_balls(balls)
+    slopes = np.arange(len(energies)) * energies
+    return energies[: 2 + np.flatnonzero(slopes > 2.0**-_EXTENDED_BITS * slopes.sum())[-1]]
+
+
+def hermite_coefficients(
+    formula: Formula, variance: arb, rule: HermiteRule
+) -> tuple[list[arb], arb]:
+    """Give the rule's a_n, with the zeros that the support proves, and its E σ²."""
+    scaled = rule.nodes * BALLS.call("sqrt", variance)
+    right, left = (formula.evaluate({"x": side}, BALLS) for side in (scaled, -scaled))
+    coefficients = [arb(0)] * rule.terms
+    for parity, (top, folded) in enumerate(
+        zip(support_of(formula), (right + left, right - left), strict=True)
+    ):
+        if top > 1:
+            found = rule.coefficients(folded, parity)
+            for n, coefficient in zip(range(parity, rule.terms, 2), found, strict=True):
+                coefficients[n] = coefficient if n <= top else arb(0)
+        elif top == parity:  # He_0 is 1, and He_1 is z.
+            coefficients[parity] = np.dot(folded * rule.weights, rule.nodes**parity).mid()
+    return coefficients, np.dot(right * right + left * left, rule.weights).mid()
+
+
+@lru_cache(maxsize=8)
+def trapezoid_rule(terms: int, half_count: int, reach: float, bits: int) -> HermiteRule:
+    """Build the rule at the current precision, for which `bits` keys the cache."""
+    step = (arb(reach) / half_count).mid()
+    return HermiteRule((np.arange(half_count) + 0.5).astype(object) * step, step, terms)
+
+
+def _polynomials(nodes: Array, scale: Array) -> Iterator[Array]:
+    """Yield scale·He_n/√n! for n = 0, 1, ..., in float64."""
+    previous, current = scale * 0, scale
     for n in count(1):
         beat()
         yield current
-        lower, root = root, ops.call("sqrt", ops.number(Fraction(n)))
-        # FLINT would divide a wide ball at low precision, so multiply instead.
-        previous, current = current, (nodes * current - previous * lower) * (1 / root)
+        previous, current = current, (nodes * current - previous * math.sqrt(n - 1)) / math.sqrt(n)
 
 
-def _rule(half_count: int, step: Any, ops: Arithmetic) -> tuple[Array, Iterator[Array]]:
-    """Give the positive midpoint nodes, and for each n the weights times He_n/√n!."""
-    nodes = np.array([step * (2 * index + 1) / 2 for index in range(half_count)])
-    weights = ops.call("exp", -nodes * nodes / 2) * (step / ops.call("sqrt", 2 * ops.pi))
-    return nodes, _polynomials(nodes, weights, ops)
-
-
-@lru_cache(maxsize=4)
-def _ball_rule(terms: int, half_count: int, reach: float, bits: int) -> tuple[Array, Any, Any]:
-    """Give the nodes, and the matrices of the even and odd rows. `bits` only keys the cache."""
-    nodes, rows = _rule(half_count, arb(reach) / half_count, BALLS)
-    table = [[entry.mid() for entry in row] for row in islice(rows, terms)]
-    return nodes, arb_mat(table[::2]), arb_mat(table[1::2])
-
-
-def _longest_step(formula: Formula, deviation: float) -> float:
+def longest_step(formula: Formula, deviation: float) -> float:
     """Give the longest step, in standard deviations, that cannot jump over a narrow feature."""
     reach = REACH * deviation
     if not 0 < reach < math.inf:
@@ -150,22 +178,24 @@ def _longest_step(formula: Formula, deviation: float) -> float:
 
 
 @lru_cache(maxsize=4096)
-def _float_energies(formula: Formula, variance: float) -> Array:
+def float_energies(formula: Formula, variance: float) -> Array:
     """Double the terms until the series has settled. The step is 1/(√terms + 2)."""
     terms = _FEWEST_TERMS
-    longest_step = _longest_step(formula, math.sqrt(variance))
-    while math.sqrt(terms) + 2 < 1 / longest_step and terms <= _MOST_FLOAT_TERMS:
+    step = longest_step(formula, math.sqrt(variance))
+    while math.sqrt(terms) + 2 < 1 / step and terms <= _MOST_FLOAT_TERMS:
         terms *= 2
     while terms <= _MOST_FLOAT_TERMS:
         half_count = round(REACH * (math.sqrt(terms) + 2))
-        nodes, rows = _rule(half_count, REACH / half_count, FLOATS)
+        spacing = REACH / half_count
+        nodes = (np.arange(half_count) + 0.5) * spacing
+        rows = _polynomials(nodes, np.exp(-nodes * nodes / 2) * (spacing / math.sqrt(2 * math.pi)))
         scaled = nodes * math.sqrt(variance)
         right, left = (formula.evaluate({"x": side}, FLOATS) for side in (scaled, -scaled))
         parts = right + left, right - left
         series = np.array([row @ parts[n % 2] for n, row in enumerate(islice(rows, terms))])
         slopes = np.arange(terms) * series**2
         # A small tail is not enough: a fast oscillation shows only in much later terms.
-        at_probes = series @ list(islice(_polynomials(_PROBES, _PROBES**0, FLOATS), terms))
+        at_probes = series @ list(islice(_polynomials(_PROBES, _PROBES**0), terms))
         misses = at_probes - formula.evaluate({"x": _PROBES * math.sqrt(variance)}, FLOATS)
         settled = slopes[-terms // 4 :].sum() <= _SETTLED_TAIL * slopes.sum()
         if settled and np.abs(misses).max() <= _PROBE_TOLERANCE * np.linalg.norm(series):
