@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, repeat
 from numbers import Real
+from operator import mul
 
 import numpy as np
-from flint import arb, arb_series
+from flint import arb, arb_series, ctx
 from numpy.typing import ArrayLike
 
 from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.formulas.support import CONSTANT, Support, is_polynomial
 from spectral.kernels.hints import SolverHints
-from spectral.numerics.arithmetic import BALLS, FLOATS, Arithmetic, Series, Value, as_typed
+from spectral.numerics.arithmetic import (
+    BALLS,
+    FLOATS,
+    Arithmetic,
+    Series,
+    Value,
+    as_typed,
+    precision,
+)
 from spectral.numerics.cosine import Cosine
 
 TILE = 2**15
 """A kernel is evaluated on this many floats at a time, so that temporaries stay in cache."""
+_LONG_SERIES, _PILOT_SHARE = 1500, 12
 _COSINE_SLACK = 1e-6
 """A product of two unit vectors may pass 1 by this much, as it does in float32."""
 
@@ -100,10 +112,22 @@ class Kernel(ABC):
         Returns:
             Those of t^0, t^1, ..., as balls. The zeros that `support` proves are exact.
         """
-        series = arb_series([0]) + self.evaluate(Cosine.of(arb_series([0, 1])), Series())
-        coefficients = [*series.coeffs(), *[arb(0)] * length][:length]
+        # FLINT multiplies long series far faster if their coefficients are of one size.
+        scale = self._radius(length // _PILOT_SHARE) if length > _LONG_SERIES else arb(1)
+        series = arb_series([0]) + self.evaluate(Cosine.of(arb_series([0, scale])), Series())
+        undo = accumulate(repeat(1 / scale), mul, initial=arb(1))
+        coefficients = [*map(mul, series.coeffs(), undo), *[arb(0)] * length][:length]
         zeros = self.support.zeros(length - 1)
         return [arb(0) if zero else c for c, zero in zip(coefficients, zeros, strict=True)]
+
+    def _radius(self, length: int) -> arb:
+        """Estimate the Taylor series' radius of convergence from its first terms."""
+        with precision(ctx.prec, length):
+            sizes = [abs(c.mid()) for c in self.taylor_series(length)]
+        half = length // 2
+        middle, last = (max(sizes[end - 4 : end]) for end in (half, 2 * half))
+        ratio = float((middle / last).root(half)) if middle > 0 and last > 0 else 1.0
+        return arb(ratio if 0 < ratio < math.inf else 1.0)
 
     def __call__(self, cosines: ArrayLike) -> Array:
         """Evaluate in float64.

@@ -67,8 +67,12 @@ class Arithmetic(ABC):
         """Return sin θ from gap = 1 - cos θ."""
         return self.call("sqrt", gap * (2 - gap))
 
-    def arcsine(self, sine: Any, cosine: Any) -> Any:
-        """Return the angle that has this sine, and this positive cosine."""
+    def inverse_root(self, x: Any) -> Any:
+        """Return 1/√x."""
+        return 1 / self.call("sqrt", x)
+
+    def arcsine(self, sine: Any, secant: Any) -> Any:
+        """Return the angle that has this sine, and this positive secant."""
         return self.call("asin", sine)
 
     def bend(self, angle: Any, gap: Any) -> Any:
@@ -120,8 +124,8 @@ class Floats(Arithmetic):
 
         return getattr(scipy.special, name)(*arguments)
 
-    def arcsine(self, sine: Any, cosine: Any) -> Any:
-        return np.arctan2(sine, cosine)  # The sine alone has lost its digits near 1.
+    def arcsine(self, sine: Any, secant: Any) -> Any:
+        return np.arctan(sine * secant)  # The sine alone has lost its digits near 1.
 
     def at_least_zero(self, x: Any) -> Any:
         return np.maximum(x, 0)
@@ -224,6 +228,14 @@ class Series(Balls):
             case "sign":
                 return x[0].sgn()
         return getattr(x, name)()
+
+    def inverse_root(self, x: Any) -> Any:
+        return x.rsqrt()
+
+    def arcsine(self, sine: Any, secant: Any) -> Any:
+        if not isinstance(sine, arb_series):
+            return super().arcsine(sine, secant)
+        return (sine.derivative() * secant).integral() + sine[0].asin()
 
     def special(self, name: str, *arguments: Any) -> Any:
         if isinstance(arguments[-1], arb_series):

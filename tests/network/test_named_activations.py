@@ -17,8 +17,10 @@ NAMES = [
 def test_finite_networks_have_the_kernel(name, rng):
     architecture = Architecture(2, name, 0.9, 0.3, train_readout=True)
     points, width = sample_sphere(3, dim=3, rng=rng), 600
+    count = 250 if name == "relu^2" else 60  # Its kernel holds eighth powers, and varies more.
     networks = (
-        initialise(architecture, dim=3, width=width, init="gaussian", seed=[rng]) for _ in range(60)
+        initialise(architecture, dim=3, width=width, init="gaussian", seed=[rng])
+        for _ in range(count)
     )
     kernels = [empirical_ntk(network, points).sum(axis=0) for network in networks]
     assert within_error(kernels, gram_matrix(ntk(architecture), points), width)
@@ -30,4 +32,5 @@ def test_it_trains(name):
     lr = 0.3 / ntk(architecture).trace
     problem = Problem("x1", 3, architecture, "mirrored", steps=200, lr=lr, noise=0)
     runs = train(problem, Simulation(width=200, runs=1, checkpoints=1), progress=False)
-    assert np.all(runs.errors[:, -1] < 0.3 * runs.errors[:, 0])
+    [errors] = runs.records["error"]
+    assert errors[-1] < 0.3 * errors[0]

@@ -77,5 +77,5 @@ def test_the_papers_bounds_are_not_claimed():
     problem = Problem("x1", architecture=RESIDUAL, schedule="inverse", lr=0.1, steps=10)
     prediction = predict(problem)
     assert prediction.c2 is None
-    assert "not proved" in prediction.remarks()[-1]
+    assert "not proved for this network" in prediction.bounds_remark()
     assert "remark5_theta" not in plan(replace(problem, schedule="constant"))["quantity"].tolist()

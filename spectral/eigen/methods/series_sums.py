@@ -73,18 +73,18 @@ def float_sums(
     scaled_factorials, inverse_factorials, inverse_risings = _float_factors(len(coefficients), dim)
     factors = Factors(coefficients * scaled_factorials, inverse_factorials, inverse_risings)
     sums, exponents = _added(factors, max_degree)
-    errors = UnboundedFloats.of(
-        np.abs(coefficients.mantissa) * _TERM_ROUNDING, coefficients.exponent
-    )
-    log_errors = np.full(max_degree + 1, -np.inf)
-    if np.all(coefficients.mantissa >= 0):
-        log_errors = UnboundedFloats.of(sums * _TERM_ROUNDING, exponents).log()
-        uncertain = [radii]
+    with np.errstate(all="ignore"):
+        shares = 0.0 if radii is None else np.exp(radii.log() - coefficients.log())
+    if np.all(coefficients.mantissa >= 0) and not np.any(shares > EPS):
+        log_errors = UnboundedFloats.of(sums * (_TERM_ROUNDING + EPS), exponents).log()
     else:
-        uncertain = [radii, errors]
-    for sizes in filter(None, uncertain):
-        bounds = _added(factors._replace(derivative=sizes * scaled_factorials), max_degree)
-        log_errors = np.logaddexp(log_errors, UnboundedFloats.of(*bounds).log())
+        sizes = np.abs(coefficients.mantissa) * (
+            _TERM_ROUNDING + np.nan_to_num(shares, posinf=1e300)
+        )
+        errors = UnboundedFloats.of(sizes, coefficients.exponent) * scaled_factorials
+        log_errors = UnboundedFloats.of(
+            *_added(factors._replace(derivative=errors), max_degree)
+        ).log()
     pairs = zip(sums.tolist(), exponents.tolist(), strict=True)
     balls = [arb(value) * arb(2) ** exponent for value, exponent in pairs]
     return Estimate.of_balls(balls, log_errors)

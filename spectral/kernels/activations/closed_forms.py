@@ -80,7 +80,7 @@ class _Shrunk:
         ratio: K/(1 + K), which is s at ρ = 1.
         sine: s, which the averages hold as arcsin s.
         squared: 1 - s², with no cancellation at ρ = 1.
-        root: Its square root.
+        secant: One over its square root.
     """
 
     def __init__(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> None:
@@ -94,16 +94,16 @@ class _Shrunk:
         else:
             self._lost = (1 - cosine.value * cosine.value) * (self.ratio * self.ratio)
         self.squared = self._lost + self._least_squared
-        self.root = ops.call("sqrt", self.squared)
+        self.secant = ops.inverse_root(self.squared)
 
     def arcsine(self) -> Any:
         """Give arcsin s."""
-        return self._ops.arcsine(self.sine, self.root)
+        return self._ops.arcsine(self.sine, self.secant)
 
     def drops(self) -> tuple[Any, Any, Any]:
-        """Give the root at ρ = 1, how far the root lies above that, and arcsin s below its own."""
+        """Give √(1 - s²) at ρ = 1, how far it has risen since, and how far arcsin s has fallen."""
         least_root = self._ops.call("sqrt", self._least_squared)
-        roots = self.root + least_root
+        roots = 1 / self.secant + least_root
         half_angle = self._ops.call("atan", self._cosine.below_one * self.ratio / roots)
         return least_root, self._lost / roots, 2 * half_angle
 
@@ -116,7 +116,7 @@ class Erf(Activation):
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
         shrunk = _Shrunk(cosine, 2 * variance, ops)
-        slope = 4 / (ops.pi * shrunk.spread) / shrunk.root
+        slope = shrunk.secant * (4 / (ops.pi * shrunk.spread))
         drop = shrunk.drops()[2] * (2 / ops.pi) if ops.keeps_gaps else 0
         return Dual(shrunk.arcsine() * (2 / ops.pi), slope, drop)
 
@@ -130,13 +130,13 @@ class Gelu(Activation):
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
         shrunk, turn = _Shrunk(cosine, variance, ops), 2 * ops.pi
         spread, sine, squared = shrunk.spread, shrunk.sine, shrunk.squared
-        secant = 1 / shrunk.root
+        secant = shrunk.secant
         orthant = (ops.pi / 2 + shrunk.arcsine()) / turn
         # The square of a large variance would overflow, so one factor is divided first.
         large = shrunk.ratio * variance
         bulge = sine * sine / spread + squared * large
         cross = sine * spread * orthant + bulge * (secant / turn)
-        slope = orthant + sine * (2 + 1 / (squared * spread)) * (secant / (turn * spread))
+        slope = orthant + sine * (2 + secant * secant / spread) * (secant / (turn * spread))
         if not ops.keeps_gaps:
             return Dual(cross, slope)
         least_root, rise, angle = shrunk.drops()
