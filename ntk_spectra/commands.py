@@ -2,12 +2,31 @@
 
 import sys
 import warnings
-from typing import Annotated
+from copy import copy
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ntk_spectra import practice, regression, theory
 from spectral import AccuracyWarning, InputError
+from spectral.formulas.constants import read_number
+
+
+class _Command(TyperCommand):
+    """A command in which every option for a real number also takes a formula."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for parameter in self.params:
+            if parameter.type.name == "float":
+                parameter.type = copy(parameter.type)
+                parameter.type.convert = _read_number  # type: ignore[method-assign,assignment]
+
+
+def _read_number(value: object, parameter: Any, context: object) -> object:
+    return read_number(parameter.opts[0], value)
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -20,7 +39,7 @@ for command in (
     practice.forecast, practice.validate, regression.ridge, practice.reproduce,
     practice.sweep, practice.adversarial, practice.redraw,
 ):  # fmt: skip
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -18,7 +18,7 @@ Kernel = Annotated[
     str | None,
     Option(
         help="Instead of the network's: a formula in t, laplace(s), gaussian(s), "
-        "polynomial(p,c), arc_cosine(n) or two_layer."
+        "matern(nu,s), polynomial(p,c), arc_cosine(n) or two_layer."
     ),
 ]
 

@@ -47,6 +47,19 @@ _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {
 }
 
 
+class Mathematics(str):
+    """An expression in a cell, which a LaTeX table shows as mathematics and not as text."""
+
+    latex: str
+
+    @classmethod
+    def of(cls, text: str, latex: str) -> Mathematics:
+        """Pair an expression's plain form with LaTeX that a program, and no user, wrote."""
+        cell = cls(text)
+        cell.latex = latex
+        return cell
+
+
 @dataclass(frozen=True, repr=False)
 class Table:
     """Named columns of numbers or text, with notes. None or NaN is an empty cell.
@@ -245,6 +258,8 @@ class Table:
 
     def _latex(self) -> str:
         def cell_text(cell: Cell) -> str:
+            if isinstance(cell, Mathematics):
+                return f"${cell.latex}$"
             if cell is None or isinstance(cell, str):
                 return "{" + "".join(_LATEX.get(c, c) for c in cell or "") + "}"
             # 1.5e-07 becomes 1.5 times 10 to the power -7.

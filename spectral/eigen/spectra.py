@@ -119,6 +119,11 @@ class Spectrum(Tabular):
             Whole sentences, which `table` adds to its notes.
         """
         remarks = []
+        for pole in self.kernel.poles[:1]:
+            remarks.append(
+                f"The kernel has no finite value at t = {pole.place:.3g}, so it has no trace "
+                "shares and no learning curve."
+            )
         if self.indefinite:
             first = int(np.argmax(self.values.mantissa < 0))
             remarks.append(f"The kernel is indefinite: degree {first} has a negative eigenvalue.")
@@ -192,6 +197,7 @@ def spectrum(
     max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
     if digits is not None:
         digits = limits.require_integer("digits", digits, 1, limits.DIGITS)
+    kernel.require_integrable(dim)
     request = Request(kernel, dim, max_degree + LOOK_AHEAD, digits)
     with heartbeat(f"Eigenvalues in dim {dim}", shown=progress):
         found, used = estimate(request, method)

@@ -49,7 +49,7 @@ def spectrum_table(
         values = [_decimal(ball, working) for ball in found.balls[:size]]
     area = _area(dim, working) if measure == "surface" else Decimal(1)
     counts = multiplicities(request.max_degree, dim=dim)
-    positions, trace = _positions(found, counts), Decimal(kernel.trace)
+    positions, trace = _positions(found, counts), Decimal(0 if kernel.poles else kernel.trace)
     rows = []
     with localcontext(decimal_context(working)):
         shown = _shown_digits(found, request.digits)

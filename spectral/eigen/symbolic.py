@@ -10,7 +10,7 @@ from spectral.errors import InputError
 from spectral.kernels.named import KernelLike, as_kernel
 from spectral.numerics.arithmetic import Symbols
 from spectral.numerics.cosine import Cosine
-from spectral.tables import Table
+from spectral.tables import Mathematics, Table
 
 if TYPE_CHECKING:
     import sympy
@@ -156,6 +156,9 @@ def exact_table(
     kernel: KernelLike, *, max_degree: int, dim: int | sympy.Symbol | None = None
 ) -> Table:
     """Lay out `exact_eigenvalues`."""
+    import sympy
+
     values = exact_eigenvalues(kernel, max_degree=max_degree, dim=dim)
-    columns = {"degree": range(len(values)), "eigenvalue": map(str, values)}
+    cells = [Mathematics.of(str(value), sympy.latex(value)) for value in values]
+    columns = {"degree": range(len(values)), "eigenvalue": cells}
     return Table.of(columns, f"{as_kernel(kernel)}, dim {dim or 'd'}: eigenvalue = E[h(t) P_k(t)].")

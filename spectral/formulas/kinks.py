@@ -23,15 +23,17 @@ from spectral.formulas.zeros import (
 from spectral.numerics.arithmetic import BALLS, FLOATS, precision
 
 _GRID = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 4097))
+_BESIDE_A_POLE = 1e-9
 _LEAST_BITS = 256
 _MOST_BITS = 2**14
 
 
 @dataclass(frozen=True)
 class _Singularities:
-    """The kinks inside a range, and a place where the formula has no finite real value."""
+    """The kinks inside a range, the poles in it, and a place where the formula is not real."""
 
     kinks: list[arb]
+    poles: list[arb]
     fault: arb | None = None
 
 
@@ -40,18 +42,33 @@ def find_kinks(formula: Formula, *, reach: float = 1.0) -> list[arb]:
 
     The places are sorted, and good to the current precision at least.
     """
-    bits = max(resolving_bits(formula), 2 ** math.ceil(math.log2(ctx.prec + GUARD_BITS)))
-    return list(_singularities(formula, reach, bits).kinks)
+    return list(_singularities(formula, reach, _locating_bits(formula)).kinks)
 
 
-def require_finite(formula: Formula, name: str, *, reach: float = 1.0) -> None:
+def find_poles(formula: Formula, *, reach: float = 1.0) -> list[arb]:
+    """Locate in the same way where a divisor, or a logarithm's argument, is 0. The ends count."""
+    return list(_singularities(formula, reach, _locating_bits(formula)).poles)
+
+
+def _locating_bits(formula: Formula) -> int:
+    return int(max(resolving_bits(formula), 2 ** math.ceil(math.log2(ctx.prec + GUARD_BITS))))
+
+
+def require_finite(
+    formula: Formula, name: str, *, reach: float = 1.0, but_for_poles: bool = False
+) -> None:
     """Refuse a formula with a pole, or with no real value, anywhere in [-reach, reach]."""
-    fault = _singularities(formula, reach, resolving_bits(formula)).fault
+    found = _singularities(formula, reach, resolving_bits(formula))
+    fault = found.fault
+    if fault is None and found.poles and not but_for_poles:
+        fault = found.poles[0]
     if fault is not None:
         raise InputError(f"The formula has no finite real value near {name} = {float(fault):.3g}.")
     # Both ends come first, since a formula that grows too large usually does so there.
     for places in (reach * _GRID[[0, -1]], reach * _GRID):
         faulty = ~np.isfinite(float_values(formula, name, places))
+        for pole in found.poles:
+            faulty &= np.abs(places - float(pole)) > _BESIDE_A_POLE
         if faulty.any():
             raise InputError(
                 f"The formula has no finite real value in float64 near {name} = "
@@ -137,6 +154,7 @@ def _singularities(formula: Formula, reach: float, bits: int) -> _Singularities:
     with precision(bits):
         ends, allowance = [arb(-reach), arb(reach)], Allowance()
         kinks_of: dict[Formula, list[arb]] = {}
+        poles: list[arb] = []
 
         def edges_of(part: Formula) -> list[arb]:
             inner = [kink for node in part.nodes for kink in kinks_of.get(node, [])]
@@ -150,26 +168,26 @@ def _singularities(formula: Formula, reach: float, bits: int) -> _Singularities:
                     for low, high in pairwise(edges_of(factor))
                     for zero in find_zeros(Branch(factor, middle(low, high)), low, high, allowance)
                 ]
-                fault = _fault(node, argument, zeros, distinct([*edges_of(argument), *zeros]))
+                fault = _fault(node, argument, distinct([*edges_of(argument), *zeros]))
                 if fault is not None:
-                    return _Singularities([], fault)
+                    return _Singularities([], [], fault)
+                poles += [zero for zero in zeros if _is_pole(node, zero)]
                 inside = [zero for zero in zeros if reach - abs(zero) > resolution()]
                 kinks_of[node] = kinks_of.get(node, []) + inside
-        return _Singularities(edges_of(formula)[1:-1])
+        return _Singularities(edges_of(formula)[1:-1], distinct(poles))
 
 
-def _fault(node: Formula, argument: Formula, zeros: list[arb], edges: list[arb]) -> arb | None:
-    """Find a place where a node is infinite or not real. Its argument has one sign per piece."""
-    if node.kind in ("abs", "sign"):
-        return None
-    if node.kind in ("/", "tan", "log") and zeros:
-        return min(zeros)
-    if node.kind in ("/", "tan"):
-        return None
+def _is_pole(node: Formula, zero: arb) -> bool:
+    """Say whether a node is infinite at a zero of its critical argument."""
     if node.kind == "^":
-        for zero in zeros:
-            if Branch(node.operands[1], zero).value(blurred(zero)) < 0:
-                return zero
+        return bool(Branch(node.operands[1], zero).value(blurred(zero)) < 0)
+    return node.kind in ("/", "tan", "log")
+
+
+def _fault(node: Formula, argument: Formula, edges: list[arb]) -> arb | None:
+    """Find a place where a node is not real. Its argument has one sign on each piece."""
+    if node.kind in ("abs", "sign", "/", "tan"):
+        return None
     for low, high in pairwise(edges):
         centre = middle(low, high)
         if Branch(argument, centre).value(centre) < 0:

@@ -13,7 +13,7 @@ from flint import acb, arb
 
 from spectral.formulas.enclosures import Allowance, Branch, cannot_bound, is_root, middle, sign_of
 from spectral.formulas.formula import Formula
-from spectral.formulas.kinks import find_kinks, resolving_bits
+from spectral.formulas.kinks import find_kinks, find_poles, resolving_bits
 from spectral.formulas.support import support_of
 from spectral.formulas.zeros import blurred, resolution
 from spectral.numerics.arithmetic import precision
@@ -51,6 +51,7 @@ class _Stretch(NamedTuple):
 
     branch: Branch
     length: arb
+    poles: list[arb]
 
 
 @lru_cache(maxsize=256)
@@ -78,9 +79,10 @@ def smooth_pieces(formula: Formula, reach: float) -> list[list[Piece]]:
         return [[Piece(arb(-reach), arb(reach))]]
     with precision(64):
         edges = [arb(-reach), *find_kinks(formula, reach=reach), arb(reach)]
+        poles = find_poles(formula, reach=reach)
     with precision(resolving_bits(formula)):
         whole = [Piece(low, high) for low, high in pairwise(edges)]
-        stretches = [_Stretch(Branch(formula, middle(*p)), p.high - p.low) for p in whole]
+        stretches = [_Stretch(Branch(formula, middle(*p)), p.high - p.low, poles) for p in whole]
         smooth: list[list[Piece]] = [[] for _ in whole]
         waiting, sizes, allowance = list(enumerate(whole)), _Sizes(formula), Allowance()
         for stretch, (low, high) in zip(stretches, whole, strict=True):
@@ -139,9 +141,12 @@ def _is_smooth(stretch: _Stretch, piece: Piece, sizes: _Sizes) -> bool:
     at_ends: list[dict[Formula, arb]] = []
 
     floors: dict[Formula, arb] = {}
+    unbounded = _unbounded_nodes(stretch, piece) if is_short else {}
 
     def stand_in(node: Formula, operands: list[Any]) -> acb | None:
         """Bound a node whose divisor's box holds 0, or whose argument's box meets a branch cut."""
+        if node in unbounded:
+            return acb(unbounded[node])
         if (floor := _modulus_floor(node, operands, floors)) > 0:
             floors[node] = floor
         if node.kind == "/" and node.operands[1] in floors and not operands[1].abs_lower() > 0:
@@ -159,6 +164,22 @@ def _is_smooth(stretch: _Stretch, piece: Piece, sizes: _Sizes) -> bool:
 
     values = stretch.branch.values(box, before=stand_in)
     return all(sizes.allow(node, value) for node, value in values.items())
+
+
+def _unbounded_nodes(stretch: _Stretch, piece: Piece) -> dict[Formula, arb]:
+    """Give the nodes that have a pole at an end of the piece, with their values in its middle.
+
+    Tanh-sinh quadrature copes with those, so only the other nodes need to be bounded.
+    """
+    ends = [end for end in piece if any(abs(end - pole) < resolution() for pole in stretch.poles)]
+    if not ends:
+        return {}
+    inside, at_pole = (stretch.branch.values(x) for x in (middle(*piece), blurred(ends[0])))
+    unbounded: dict[Formula, arb] = {}
+    for node, value in at_pole.items():
+        if not value.is_finite() or any(operand in unbounded for operand in node.operands):
+            unbounded[node] = inside[node]
+    return unbounded
 
 
 def _modulus_floor(node: Formula, operands: list[Any], floors: dict[Formula, arb]) -> arb:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from spectral import limits
 from spectral.errors import InputError
+from spectral.formulas.constants import Written, read_number
 from spectral.formulas.conversion import describe
 from spectral.kernels.activations import Activation, ActivationLike, read_activation
 
@@ -22,9 +23,11 @@ class Architecture:
 
     Args:
         depth: The number of hidden layers, L.
-        activation: σ, which is "relu", "leaky_relu(slope)", "abs", "erf", "gelu", "sin" or "tanh",
-            or a smooth function of x as text, a SymPy expression or a Python function.
-        weight_std: The factor on every weight.
+        activation: σ, which is "relu", "leaky_relu(slope)", "abs", "linear", "relu^power", "erf",
+            "gelu", "silu", "softplus", "elu(alpha)", "selu", "tanh", "sigmoid", "sin" or "cos".
+            Or it is a continuous function of x, as text, a SymPy expression or a Python function.
+        weight_std: The factor on every weight. This and the other factors may be formulas, as in
+            "sqrt(2)".
         bias_std: The factor on every bias. With 0 the network has no biases.
         train_readout: Whether the last layer, a and b_out, trains too.
         residual: α, which is above 0. None or False gives no skip path.
@@ -43,8 +46,8 @@ class Architecture:
     def __post_init__(self) -> None:
         checked = {
             "depth": limits.require_integer("depth", self.depth, 1, limits.DEPTH),
-            "weight_std": limits.require_positive("weight_std", self.weight_std),
-            "bias_std": limits.require_positive("bias_std", self.bias_std, or_zero=True),
+            "weight_std": _scale("weight_std", self.weight_std),
+            "bias_std": _scale("bias_std", self.bias_std, or_zero=True),
             "residual": _checked_residual(self.residual),
         }
         for name, value in checked.items():
@@ -71,9 +74,15 @@ class Architecture:
             Each field that is set, by name, with the activation as text.
         """
         given = {name: value for name, value in asdict(self).items() if value is not None}
-        return given | {"activation": describe(self.activation)}
+        plain = {name: float(value) for name, value in given.items() if isinstance(value, Written)}
+        return given | plain | {"activation": describe(self.activation)}
 
     def __str__(self) -> str:
+        return ", ".join(self.traits)
+
+    @property
+    def traits(self) -> list[str]:
+        """What sets this network apart, in the words of its name."""
         parts = [f"depth {self.depth}", describe(self.activation)]
         if self.weight_std != 1:
             parts.append(f"weight_std {self.weight_std:g}")
@@ -83,15 +92,22 @@ class Architecture:
             parts.append("trained readout")
         if self.residual is not None:
             parts.append(f"residual {self.residual:g}")
-        return ", ".join(parts)
+        return parts
+
+
+def _scale(name: str, given: object, *, or_zero: bool = False) -> float:
+    """Check a factor. One that was written as a formula keeps it, for the digits beyond float64."""
+    number = read_number(name, given)
+    checked = limits.require_positive(name, number, or_zero=or_zero)
+    return number if isinstance(number, Written) else checked
 
 
 def _checked_residual(residual: object) -> float | None:
     if residual is None or residual is False:
         return None
-    if limits.require_positive("residual", residual, or_zero=True) == 0:
+    if _scale("residual", residual, or_zero=True) == 0:
         raise InputError(
             "residual 0 would switch off every hidden layer after the first. For a network with "
             "no skip path, leave residual out, or write false in a sweep's list."
         )
-    return limits.require_positive("residual", residual)
+    return _scale("residual", residual)

@@ -14,10 +14,12 @@ import numpy as np
 from flint import arb, arb_series, ctx
 from numpy.typing import ArrayLike
 
+from spectral import limits
 from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.formulas.support import CONSTANT, Support, is_polynomial
 from spectral.kernels.hints import SolverHints
+from spectral.kernels.poles import LEAST_MARGIN, Pole, measure_poles
 from spectral.numerics.arithmetic import (
     BALLS,
     FLOATS,
@@ -87,6 +89,44 @@ class Kernel(ABC):
         """
         return []
 
+    def pole_places(self) -> list[arb]:
+        """Locate the places in [-1, 1] where the kernel has no finite value.
+
+        Returns:
+            Those cosines, to the current precision. The ones inside (-1, 1) are kinks too.
+        """
+        return []
+
+    @cached_property
+    def poles(self) -> list[Pole]:
+        """Where the kernel has no finite value, and how fast it grows there."""
+        return measure_poles(self.pole_places, self.on_balls)
+
+    def require_integrable(self, dim: int) -> None:
+        """Refuse a kernel that grows too fast at a pole to have eigenvalues.
+
+        Args:
+            dim: The ambient dimension. The higher it is, the less the sphere has near t = ±1.
+        """
+        for pole in self.poles:
+            if pole.margin(dim) < LEAST_MARGIN:
+                fault = f"The kernel {self} has no finite real value near t = {pole.place:.3g}"
+                if pole.margin(limits.DIM) < LEAST_MARGIN:
+                    raise InputError(f"{fault}, and is not integrable there, or too nearly not.")
+                least = math.ceil(dim + LEAST_MARGIN - pole.margin(dim))
+                raise InputError(
+                    f"{fault}. It has eigenvalues from dim {least} on, not in dim {dim}."
+                )
+
+    def require_finite(self) -> None:
+        """Refuse a kernel with a pole, for all but its table of eigenvalues on the sphere."""
+        if self.poles:
+            raise InputError(
+                f"The kernel {self} has no finite value at t = {self.poles[0].place:.3g}. It has a "
+                "table of eigenvalues on the sphere, but no learning curve and no Gram matrix, "
+                "since these need its value at each pair of points."
+            )
+
     def splits(self) -> list[arb]:
         """Give places in (-1, 1) that fence in each narrow bump, step or spike.
 
@@ -145,11 +185,14 @@ class Kernel(ABC):
         for start in range(0, values.size, TILE):
             cosine = Cosine.of_floats(np.clip(flat[start : start + TILE], -1, 1))
             result[start : start + TILE] = self.evaluate(cosine, FLOATS)
+        if not np.isfinite(result).all():
+            self.require_finite()
         return result.reshape(values.shape)[()]
 
     @cached_property
     def trace(self) -> float:
         """h(1), which is the sum of all eigenvalues counted with multiplicity."""
+        self.require_finite()
         return float(self(1.0))
 
     def __add__(self, other: Kernel | float) -> Kernel:
@@ -215,6 +258,9 @@ class Combination(Kernel):
 
     def kinks(self) -> list[arb]:
         return [kink for part in self.parts for kink in part.kinks()]
+
+    def pole_places(self) -> list[arb]:
+        return [place for part in self.parts for place in part.pole_places()]
 
     def splits(self) -> list[arb]:
         return [split for part in self.parts for split in part.splits()]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -13,16 +12,22 @@ from spectral.errors import InputError, unknown
 from spectral.formulas.conversion import FunctionLike, describe, function_of
 from spectral.formulas.enclosures import is_root
 from spectral.formulas.formula import Formula, apply, variable
-from spectral.formulas.kinks import find_kinks, float_values, require_finite, without_idle_kinks
+from spectral.formulas.kinks import (
+    find_kinks,
+    find_poles,
+    float_values,
+    require_finite,
+    without_idle_kinks,
+)
 from spectral.formulas.narrow_features import PLAIN_DEGREE, is_nonlinear, split_points
-from spectral.formulas.parser import parse, parse_call
+from spectral.formulas.parser import parse_call
 from spectral.formulas.support import support_of
 from spectral.kernels.activations import LeakyRelu
 from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
+from spectral.kernels.classical import arc_cosine_kernel, laplace_kernel, matern_kernel
 from spectral.kernels.hints import SolverHints
-from spectral.kernels.spikes import spike_splits
-from spectral.numerics.arithmetic import FLOATS, Arithmetic, Floats, Value, as_typed
+from spectral.numerics.arithmetic import FLOATS, Arithmetic, Floats, Value
 from spectral.numerics.cosine import Cosine
 
 KernelLike: TypeAlias = Kernel | FunctionLike
@@ -34,7 +39,7 @@ _NODES_PER_LAYER = 16
 
 
 class _Expression(Kernel):
-    """A formula in t that is known to be finite on [-1, 1]."""
+    """A formula in t that is known to be real on [-1, 1]."""
 
     def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
         self.formula, self.name = formula, name
@@ -73,11 +78,16 @@ def _has_singularities(node: Formula) -> bool:
 
 
 class FormulaKernel(_Expression):
-    """A formula in t, which is refused unless it is finite and real on all of [-1, 1]."""
+    """A formula in t, which is refused unless it is real on [-1, 1], and integrable."""
 
     def __init__(self, formula: Formula, name: str, *, definite: bool = False) -> None:
-        require_finite(formula, "t")
+        require_finite(formula, "t", but_for_poles=True)
         super().__init__(without_idle_kinks(formula), name, definite=definite)
+        if self.poles:
+            self.require_integrable(limits.DIM)
+
+    def pole_places(self) -> list[arb]:
+        return find_poles(self.formula)
 
 
 class SampledKernel(Kernel):
@@ -94,36 +104,6 @@ class SampledKernel(Kernel):
         if not isinstance(ops, Floats):
             raise InputError(f"{self.name} can only be sampled in float64. Give it as a formula.")
         return self.function(cosine.value)
-
-
-class _Laplace(Kernel):
-    hints = SolverHints(definite=True, branch_offset=0.0, decay_excess=0)
-
-    def __init__(self, scale: float) -> None:
-        self.scale, self.name = as_typed(scale), f"laplace({scale:g})"
-
-    def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Value:
-        distance = ops.call("sqrt", 2 * cosine.below_one)
-        return ops.call("exp", -distance / ops.number(self.scale))
-
-    def splits(self) -> list[arb]:
-        return list(self._splits)
-
-    @cached_property
-    def _splits(self) -> list[arb]:
-        return spike_splits(self.on_balls)
-
-
-def laplace_kernel(scale: float = 1.0) -> Kernel:
-    """Build the Laplace kernel exp(-‖x - x'‖/scale).
-
-    Args:
-        scale: The distance at which the kernel has fallen to 1/e.
-
-    Returns:
-        The kernel, as a function of the cosine.
-    """
-    return _Laplace(limits.require_positive("scale", scale))
 
 
 def gaussian_kernel(scale: float = 1.0) -> Kernel:
@@ -179,22 +159,9 @@ def two_layer_kernel() -> Kernel:
     return _TwoLayer()
 
 
-def arc_cosine_kernel(order: int = 1) -> Kernel:
-    """Build κ0 = 1 - θ/π or κ1 = (sin θ + (π - θ) cos θ)/π, where t = cos θ.
-
-    Args:
-        order: 0 for κ0, the kernel of a step, or 1 for κ1, the kernel of a ramp.
-
-    Returns:
-        The kernel, which is 1 at t = 1.
-    """
-    order = limits.require_integer("order", order, 0, 1)
-    text = ("1 - acos(t)/pi", "(sqrt(1 - t^2) + (pi - acos(t))*t)/pi")[order]
-    return FormulaKernel(parse(text), f"arc_cosine({order})", definite=True)
-
-
 _NAMED: dict[str, Callable[..., Kernel]] = {
     "laplace": laplace_kernel,
+    "matern": matern_kernel,
     "gaussian": gaussian_kernel,
     "polynomial": polynomial_kernel,
     "arc_cosine": arc_cosine_kernel,
@@ -218,7 +185,7 @@ def as_kernel(source: KernelLike) -> Kernel:
     """
     if isinstance(source, Kernel):
         return source
-    if isinstance(source, str) and (call := parse_call(source, _NAMED)):
+    if isinstance(source, str) and (call := parse_call(source.lower().replace("é", "e"), _NAMED)):
         return _NAMED[call[0]](*call[1])
     if isinstance(source, Architecture):
         raise InputError(

@@ -10,6 +10,7 @@ from flint import arb
 
 from spectral import limits
 from spectral.errors import InputError, require_type
+from spectral.formulas.constants import square_of
 from spectral.formulas.support import (
     ABSENT,
     CONSTANT,
@@ -27,7 +28,7 @@ from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
 from spectral.kernels.initialisations import read_initialisation
 from spectral.kernels.spikes import spike_splits
-from spectral.numerics.arithmetic import Arithmetic, as_typed
+from spectral.numerics.arithmetic import Arithmetic
 from spectral.numerics.cosine import Cosine
 from spectral.runtime.heartbeat import beat
 
@@ -57,8 +58,8 @@ class NetworkKernel(Kernel):
 
     def evaluate(self, cosine: Cosine, ops: Arithmetic) -> Any:
         network, activation = self.architecture, self.architecture.nonlinearity
-        weight = ops.number(as_typed(network.weight_std) ** 2)
-        bias = ops.number(as_typed(network.bias_std) ** 2)
+        weight = square_of(network.weight_std, ops)
+        bias = square_of(network.bias_std, ops)
         variance, covariance = weight + bias, cosine.value * weight + bias
         cosine = cosine.with_bias(weight, bias)
         total = covariance if 1 in self.layers else 0
@@ -68,7 +69,7 @@ class NetworkKernel(Kernel):
             own, slope, drop = dual.cross * weight + bias, dual.slope * weight, dual.drop * weight
             own_variance = activation.mean_square(variance, ops) * weight + bias
             if self._has_skip(layer):
-                branch = ops.number(as_typed(network.residual) ** 2)
+                branch = square_of(network.residual or 0, ops)
                 own, slope = own * branch, slope * branch + 1
                 drop = cosine.below_one * variance + drop * branch
                 variance, covariance = variance + own_variance * branch, covariance + own

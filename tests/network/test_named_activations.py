@@ -1,6 +1,5 @@
 """Each named activation's torch form, against its kernel and against autograd."""
 
-import numpy as np
 import pytest
 
 from network import Simulation, empirical_ntk, initialise, train
@@ -32,5 +31,5 @@ def test_it_trains(name):
     lr = 0.3 / ntk(architecture).trace
     problem = Problem("x1", 3, architecture, "mirrored", steps=200, lr=lr, noise=0)
     runs = train(problem, Simulation(width=200, runs=1, checkpoints=1), progress=False)
-    [errors] = runs.records["error"]
-    assert errors[-1] < 0.3 * errors[0]
+    [errors] = runs.records["squared_error"]
+    assert errors[-1] < 0.1 * errors[0]

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from network import Simulation
-from spectral import Dataset, InputError, Problem, limits
+from spectral import Architecture, Dataset, InputError, Problem, limits
 from spectral.data.text_files import read_text
 from spectral.errors import require_choice
+from spectral.formulas.constants import read_number
 from spectral.settings import ARCHITECTURE_KEYS, DATA_KEYS, PROBLEM_KEYS, pick, problem_from
 
 Value = str | int | float
@@ -25,6 +26,9 @@ _SIMULATION = [field.name for field in fields(Simulation) if field.name != "thre
 # A network trains on its own kernel, so a study cannot set another.
 _PROBLEM = [key for key in PROBLEM_KEYS if key != "kernel"]
 _KEYS = [*_PROBLEM, *ARCHITECTURE_KEYS, *_SIMULATION, *DATA_KEYS, "forecast"]
+_FIELDS = (*fields(Problem), *fields(Architecture), *fields(Simulation))
+_REAL = ["steps", "split", *(field.name for field in _FIELDS if "float" in str(field.type))]
+"""These settings may be written as formulas, such as "sqrt(2)"."""
 
 
 def read_study(source: str | Path | Mapping[str, Values]) -> Grid:
@@ -47,7 +51,7 @@ def _axis(key: str, values: object) -> list[Value]:
         raise InputError(f"A study is one flat list of settings. Remove the heading [{key}].")
     require_choice("setting", key, _KEYS)
     listed = list(values) if isinstance(values, list | tuple | range | np.ndarray) else [values]
-    plain = [_plain(value) for value in listed]
+    plain = [_plain(read_number(key, value) if key in _REAL else value) for value in listed]
     usable = [value for value in plain if isinstance(value, Value)]
     if not usable or len(usable) < len(plain):
         raise InputError(f"{key} must be a number, text, true or false, or a list of those.")
@@ -57,6 +61,8 @@ def _axis(key: str, values: object) -> list[Value]:
 def _plain(value: object) -> object:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, float):
+        return float(value)
     if isinstance(value, Path):
         return str(value)
     return value

@@ -90,7 +90,7 @@ class AngleRule:
 
     def _nodes_and_weights(self) -> tuple[Array, Array]:
         rules = {
-            count: tanh_sinh(count, self.bits) if self.singular else gauss_legendre(count)
+            count: tanh_sinh(count, self._reach_bits) if self.singular else gauss_legendre(count)
             for count in {piece.node_count for piece in self._pieces}
         }
         angles = [rules[count][0] * length + start for start, length, count in self._pieces]
@@ -160,10 +160,16 @@ class AngleRule:
         return max(0, math.ceil(-log_gap / math.log(2)) - _FREE_CROWDING_BITS)
 
     @property
+    def _reach_bits(self) -> int:
+        """Tanh-sinh stops 2^-this from an end. It must go nearer to a strong pole."""
+        margins = [pole.margin(self.request.dim) for pole in self.request.kernel.poles]
+        return math.ceil(self.bits / min([1, *margins]))
+
+    @property
     def _working_bits(self) -> int:
         """The precision of the nodes and of the kernel's values."""
         # Tanh-sinh nodes lie within 2^(-2·bits) of t = 1, and a formula must tell them from it.
-        node_bits = 2 * self.bits if self.singular else self.bits
+        node_bits = 2 * self._reach_bits if self.singular else self.bits
         hints = self.request.kernel.hints
         most = _MOST_HERMITE_LAYER_BITS if hints.numerical else _MOST_LAYER_BITS
         layer_bits = min(_GUARD_BITS_PER_LAYER * hints.cost, most)

@@ -113,7 +113,7 @@ def _attempts_in_balls(request: Request) -> list[Attempt]:
     """Put the quickest method first. Quadrature serves every kernel, so it always comes last."""
     kernel, hints = request.kernel, request.kernel.hints
     with precision(64):
-        if hints.kinked or hints.branch_offset is not None or kernel.kinks():
+        if kernel.poles or hints.kinked or hints.branch_offset is not None or kernel.kinks():
             return [_QUADRATURE]
     if hints.numerical:
         # Quadrature is at its slowest on a Hermite series, so the series gets all its time.

@@ -57,7 +57,7 @@ def quadrature(request: Request, *, budget: float = _FULL_BUDGET) -> Estimate:
     """Refine the rule until the request is met, or until the budget of work is spent."""
     counts = multiplicities(request.max_degree, dim=request.dim)
     log_norms = np.array([math.log(count) / 2 for count in counts])
-    rule = AngleRule(request, _first_bits(request, log_norms))
+    rule = AngleRule(request, _first_bits(request, log_norms), singular=bool(request.kernel.poles))
     most_bits = 4 * rule.bits + _MOST_ADDED_BITS
     best = Estimate.nothing(request.max_degree)
     # A first round has no error estimate, so it is of use only if a finer one can follow.

@@ -76,7 +76,8 @@ class _Strategy:
     def extrapolates(self) -> bool:
         """Whether the tail may fall as a power, which Richardson's method removes."""
         kernel = self.request.kernel
-        may_be_singular = kernel.hints.branch_offset is not None or not kernel.hints.definite
+        hints = kernel.hints
+        may_be_singular = hints.kinked or hints.branch_offset is not None or not hints.definite
         return self.patient and may_be_singular and not is_polynomial(kernel.support)
 
     @property
@@ -199,6 +200,8 @@ def series(request: Request, *, patient: bool = True) -> Estimate:
 
 
 def _require_smooth(kernel: Kernel) -> None:
+    if kernel.poles:
+        raise InputError(f"{kernel} has a pole. Use the method 'auto' or 'quadrature'.")
     with precision(64):
         kinks = kernel.kinks()
     if kinks:
