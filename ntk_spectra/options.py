@@ -9,7 +9,13 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from spectral import Dataset, InputError, Problem, Table
-from spectral.settings import DATA_KEYS, dataset_from, problem_from
+from spectral.settings import (
+    ARCHITECTURE_KEYS,
+    DATA_KEYS,
+    SPECTRUM_KEYS,
+    dataset_from,
+    problem_from,
+)
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
@@ -24,10 +30,13 @@ Residual = Annotated[
 
 TARGET_HELP = (
     "A formula in x1, x2, ...; or linear, quadratic, harmonic(k), zonal(c0,c1,...), teacher "
-    "or random_labels."
+    "or random_labels. On the cube also parity(k)."
 )
 Target = Annotated[str | None, Option(help=TARGET_HELP)]
 Dim = Annotated[int | None, Option(help="Ambient dimension.  [default: 5, or the data's]")]
+Domain = Annotated[
+    str | None, Option(help="Where points are uniform: sphere or cube.  [default: sphere]")
+]
 Init = Annotated[
     str | None,
     Option(help="symmetric, mirrored or gaussian.  [default: symmetric; mirrored with --residual]"),
@@ -68,6 +77,17 @@ TestArray = Annotated[str | None, Option(help="Their array in a .npz file.")]
 Split = Annotated[
     float | None, Option(help="Hold out this share of --data, as in 0.2, or this many rows.")
 ]
+
+Spectrum = Annotated[
+    Path | None,
+    Option(
+        help="A CSV of eigenvalues, instead of a kernel. With an energy column, the target too."
+    ),
+]
+Trace = Annotated[float | None, Option(help="The whole trace, if --spectrum is cut off.")]
+TraceError = Annotated[float | None, Option(help="That trace's standard error.")]
+Complete = Annotated[bool, Option("--complete", help="--spectrum lists every eigenvalue.")]
+Energy = Annotated[float | None, Option(help="The whole energy, if --spectrum is cut off.")]
 
 Format = Annotated[str, Option(help="text, csv, json, markdown or latex.")]
 Out = Annotated[Path, Option(help="Folder for the results.")]
@@ -145,6 +165,7 @@ def _problem_options(
     test_array: TestArray = None,
     split: Split = None,
     dim: Dim = None,
+    domain: Domain = None,
     depth: Depth = 4,
     activation: Activation = "relu",
     weight_std: WeightStd = 1.0,
@@ -187,8 +208,12 @@ def with_problem_options(
 def problem_of(context: Context) -> Problem:
     """Build the problem that a command's options describe."""
     given = context.params
-    if (given["target"] is None) == (given["data"] is None):
+    if given.get("spectrum") is not None:
+        refuse_with(context, "with --spectrum", "kernel", "data", "init", *ARCHITECTURE_KEYS)
+    elif (given["target"] is None) == (given["data"] is None):
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
+    else:
+        refuse_with(context, "without --spectrum", *SPECTRUM_KEYS)
     settings = _settings_of(context)
     # The option is text, since it may also be "full".
     if settings.get("batch_size", "").isdecimal():

@@ -31,6 +31,7 @@ def eigenvalues(
     dim: Annotated[
         str, Option(metavar="N,...", help="Ambient dimension. A list makes a grid.")
     ] = "5",
+    domain: o.Domain = None,
     max_degree: Annotated[int, Option(help="Highest degree.")] = 20,
     activation: o.Activation = "relu",
     weight_std: o.WeightStd = 1.0,
@@ -60,7 +61,7 @@ def eigenvalues(
     plot: Annotated[Path | None, Option(help="Also draw to this .png, .pdf or .svg file.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Tabulate a kernel's eigenvalues, on the sphere or on data."""
+    """Tabulate a kernel's eigenvalues, on the sphere, on the cube or on data."""
     require_choice("format", format, FORMATS)
     kernels: dict[grids.Label, spectral.Kernel]
     if kernel is not None:
@@ -79,7 +80,7 @@ def eigenvalues(
         raise InputError("--data and --exact take one kernel and one dimension, not a grid.")
     numerical = ("digits", "method", "coefficients", "measure")
     if dataset := o.dataset_of(context):
-        o.refuse_with(context, "with --data", "dim", "max_degree", "exact", *numerical)
+        o.refuse_with(context, "with --data", "dim", "domain", "max_degree", "exact", *numerical)
         found = spectral.gram_spectrum(first, dataset, count=top)
         o.show(found.table(), format, columns)
         if plot:
@@ -90,11 +91,18 @@ def eigenvalues(
     o.refuse_with(context, "without --data", "top")
     if exact:
         o.refuse_with(context, "with --exact", "plot", *numerical)
+        if domain not in (None, "sphere"):
+            raise InputError("--exact is for the sphere. On the cube, ask for --digits.")
         number = None if dim == "d" else o.integers("dim", dim)[0]
         o.show(exact_table(first, max_degree=max_degree, dim=number), format, columns)
         return
     spectra = grids.spectra_of(
-        kernels, o.integers("dim", dim), max_degree=max_degree, digits=digits, method=method
+        kernels,
+        o.integers("dim", dim),
+        max_degree=max_degree,
+        digits=digits,
+        method=method,
+        domain=domain or "sphere",
     )
     o.show(grids.stack(spectra, coefficients=coefficients, measure=measure), format, columns)
     if plot:
@@ -106,6 +114,7 @@ def eigenvalues(
 def target(
     formula: Annotated[str, Argument(help=o.TARGET_HELP)],
     dim: Annotated[int, Option(help="Ambient dimension.")] = 5,
+    domain: o.Domain = None,
     seed: o.Seed = 0,
     max_degree: Annotated[
         int | None, Option(help="Highest degree.  [default: a polynomial's own, or about 24]")
@@ -113,13 +122,19 @@ def target(
     format: o.Format = "text",
 ) -> None:
     """Split a target into harmonic degrees."""
-    o.show(spectral.as_target(formula, dim=dim, seed=seed).table(max_degree=max_degree), format)
+    built = spectral.as_target(formula, dim=dim, seed=seed, domain=domain or "sphere")
+    o.show(built.table(max_degree=max_degree), format)
 
 
 @o.with_problem_options
 def predict(
     context: Context,
     kernel: Kernel = None,
+    spectrum: o.Spectrum = None,
+    trace: o.Trace = None,
+    trace_error: o.TraceError = None,
+    complete: o.Complete = False,
+    energy: o.Energy = None,
     checkpoints: o.Checkpoints = None,
     by_degree: Annotated[
         bool, Option("--by-degree", help="Add each of the target's degrees.")
@@ -136,6 +151,11 @@ def predict(
 def plan(
     context: Context,
     kernel: Kernel = None,
+    spectrum: o.Spectrum = None,
+    trace: o.Trace = None,
+    trace_error: o.TraceError = None,
+    complete: o.Complete = False,
+    energy: o.Energy = None,
     error: Annotated[
         float, Option(help="The error to reach, as a share of the starting error.")
     ] = 0.1,

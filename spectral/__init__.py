@@ -2,6 +2,7 @@
 
 from spectral.data.dataset import Dataset
 from spectral.data.files import load_data
+from spectral.domains.listed.files import load_spectrum
 from spectral.domains.listed.spectrum import ListedSpectrum
 from spectral.dynamics.schedule import Checkpoints, ScheduleLike
 from spectral.eigen.gram import GramSpectrum, gram_matrix, gram_spectrum
@@ -74,6 +75,7 @@ __all__ = [
     "laplace_kernel",
     "lift",
     "load_data",
+    "load_spectrum",
     "minimax_sign_polynomial",
     "multiplicity",
     "nngp",

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from spectral import limits
 from spectral.data.dataset import Dataset
 from spectral.domains.base import Domain
+from spectral.domains.cube.domain import CubeDomain
 from spectral.domains.data.domain import DataDomain
 from spectral.domains.listed.domain import ListedDomain
 from spectral.domains.listed.spectrum import ListedSpectrum
@@ -26,6 +27,7 @@ from spectral.kernels.base import Kernel
 from spectral.kernels.initialisations import Initialisation, read_initialisation
 from spectral.kernels.named import KernelLike, as_kernel
 from spectral.kernels.networks import initial_kernel, nngp, ntk
+from spectral.numerics.spaces import CUBE, SPHERE, Space, read_space
 from spectral.targets.base import Target
 from spectral.targets.named import TargetLike, as_target
 
@@ -58,6 +60,8 @@ class Problem:
         kernel: A kernel that replaces the network's in predictions. A `Spectrum` stands for its
             whole kernel, and a `ListedSpectrum` for just what it says.
         momentum: μ in v <- μv + gradient, θ <- θ - lr·v, as in `torch.optim.SGD`. From 0 to 0.9999.
+        domain: "sphere", or "cube" for uniform points of {±1/√dim}^dim. By default the target's
+            own or the spectrum's, or "sphere". The attribute holds the `Domain` that it names.
 
     >>> problem = Problem("x1*x2", dim=10)
     >>> problem.target.energies, problem.noise
@@ -75,6 +79,7 @@ class Problem:
     batch_size: int | None
     kernel: Kernel | None
     momentum: float
+    domain: Domain = field(compare=False, repr=False)
     _origin: InitVar[_Origin | None] = None
 
     def __init__(
@@ -90,12 +95,16 @@ class Problem:
         batch_size: int | None = 1,
         kernel: KernelLike | Spectrum | ListedSpectrum | None = None,
         momentum: float = 0.0,
+        domain: str | Domain | None = None,
         _origin: _Origin | None = None,
     ) -> None:
         require_type("architecture", architecture, Architecture)
         if isinstance(target, ListedSpectrum):
             kernel = target if kernel is None else kernel
             target = ListedTarget(target, target.dim or DEFAULT_DIM)
+        if _origin is not None and target is _origin.target and _is_another(domain, target):
+            target = _origin.source
+        space = _read_space(domain, target, kernel)
         kernel, spectrum_dim = _read_kernel(kernel)
         usual_dim = (spectrum_dim or DEFAULT_DIM) if dim is None else dim
         if _origin is not None:
@@ -103,7 +112,7 @@ class Problem:
             init = None if isinstance(init, _UsualInit) and init == _origin.init else init
         named = read_initialisation(init, architecture).name
         init = _UsualInit(named) if init is None else named
-        built = _read_target(target, dim, usual_dim)
+        built = _read_target(target, dim, usual_dim, space)
         if spectrum_dim not in (None, built.dim):
             raise InputError(f"The spectrum is for dim {spectrum_dim}, not {built.dim}.")
         source = _origin.source if _origin and built is _origin.target else target
@@ -121,6 +130,7 @@ class Problem:
             batch_size=batch_size,
             kernel=kernel,
             momentum=_read_momentum(momentum),
+            domain=_domain_of(built, kernel),
         )
         usual_noise = _UsualNoise(self.domain.usual_noise)
         if noise is None:
@@ -129,19 +139,6 @@ class Problem:
             noise = limits.require_positive("noise", noise, or_zero=True)
         vars(self).update(noise=noise, _origin=_Origin(source, built, dim is not None, noise, init))
         self.step_sizes.rates(0, min(self.steps, _STEPS_CHECKED_AT_ONCE))
-
-    @cached_property
-    def domain(self) -> Domain:
-        """Where the samples come from."""
-        if isinstance(self.target, Dataset):
-            if isinstance(self.kernel, ListedKernel):
-                raise InputError("On data, the kernel's values are needed, and not its spectrum.")
-            return DataDomain(self.target)
-        if isinstance(self.kernel, ListedKernel):
-            return ListedDomain(self.target, self.kernel.listed)
-        if isinstance(self.target, ListedTarget):
-            raise InputError("A list with energies is its own kernel, so give no other.")
-        return SphereDomain(self.target)
 
     @property
     def given_noise(self) -> float | None:
@@ -277,6 +274,41 @@ class _Origin(NamedTuple):
         return target, dim, noise
 
 
+def _is_another(domain: str | Domain | None, target: Target | Dataset) -> bool:
+    return isinstance(target, Target) and isinstance(domain, str) and domain != target.space.name
+
+
+def _read_space(domain: str | Domain | None, target: object, kernel: object) -> Space:
+    """Give the space that is named, or that the target or a spectrum belongs to.
+
+    A `Domain` is what `dataclasses.replace` hands on, so it counts only if nothing else does.
+    """
+    claims = {}
+    if not isinstance(domain, Domain | None):
+        claims["The domain is"] = read_space(domain)
+    if isinstance(target, Target):
+        claims["The target is on"] = target.space
+    if isinstance(target, Dataset):
+        claims["Data brings its own points, on"] = SPHERE
+    if isinstance(kernel, Spectrum):
+        claims["The spectrum is for"] = kernel.space
+    if len(set(claims.values())) > 1:
+        raise InputError(" ".join(f"{whose} the {own.name}." for whose, own in claims.items()))
+    return next(iter(claims.values()), domain.space if isinstance(domain, Domain) else SPHERE)
+
+
+def _domain_of(target: Target | Dataset, kernel: Kernel | None) -> Domain:
+    if isinstance(target, Dataset):
+        if isinstance(kernel, ListedKernel):
+            raise InputError("On data, the kernel's values are needed, and not its spectrum.")
+        return DataDomain(target)
+    if isinstance(kernel, ListedKernel):
+        return ListedDomain(target, kernel.listed)
+    if isinstance(target, ListedTarget):
+        raise InputError("A list with energies is its own kernel, so give no other.")
+    return CubeDomain(target) if target.space == CUBE else SphereDomain(target)
+
+
 def _read_momentum(momentum: float) -> float:
     momentum = limits.require_positive("momentum", momentum, or_zero=True)
     if momentum > LARGEST_MOMENTUM:
@@ -297,12 +329,14 @@ def _read_kernel(
     return None if source is None else as_kernel(source), None
 
 
-def _read_target(source: TargetLike | Dataset, dim: int | None, usual_dim: int) -> Target | Dataset:
+def _read_target(
+    source: TargetLike | Dataset, dim: int | None, usual_dim: int, space: Space
+) -> Target | Dataset:
     """Read a target in the given dim, or else in its own, or else in the usual one."""
     if dim is None:
         dim = source.dim if isinstance(source, Target | Dataset) else usual_dim
     if not isinstance(source, Dataset):
-        return as_target(source, dim=dim)
+        return as_target(source, dim=dim, domain=space.name)
     if limits.require_dim(dim) != source.dim:
         raise InputError(f"The data has {source.dim} coordinates, but dim is {dim}.")
     return source

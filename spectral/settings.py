@@ -7,6 +7,7 @@ from typing import Any
 
 from spectral.data.dataset import Dataset
 from spectral.data.files import Source, held_out_source, read_dataset
+from spectral.domains.listed.files import load_spectrum
 from spectral.kernels.architecture import Architecture
 from spectral.problem import DEFAULT_DIM, Problem
 from spectral.targets.named import as_target
@@ -15,6 +16,7 @@ ARCHITECTURE_KEYS = [field.name for field in fields(Architecture)]
 PROBLEM_KEYS = [field.name for field in fields(Problem) if field.name != "architecture"]
 _TEST_KEYS = ["test_data", "test_labels", "test_array"]
 DATA_KEYS = ["data", "labels", "classes", "drop", "keep", "array", *_TEST_KEYS, "split"]
+SPECTRUM_KEYS = ["trace", "trace_error", "complete", "energy"]
 
 
 def pick(settings: Mapping[str, Any], keys: list[str]) -> dict[str, Any]:
@@ -47,11 +49,19 @@ def problem_from(settings: Mapping[str, Any], dataset: Dataset | None = None) ->
     A caller that has already read the settings' data passes it as `dataset`.
     """
     own = pick(settings, PROBLEM_KEYS)
-    if "data" in settings:
+    if "spectrum" in settings:
+        dim = settings.get("dim", DEFAULT_DIM if "target" in settings else None)
+        own["kernel"] = load_spectrum(
+            settings["spectrum"], dim=dim, **pick(settings, SPECTRUM_KEYS)
+        )
+    if "spectrum" in settings and "target" not in settings:
+        own["target"] = own.pop("kernel")
+    elif "data" in settings:
         own["target"] = dataset_from(settings) if dataset is None else dataset
     else:
         dim, seed = settings.get("dim", DEFAULT_DIM), settings.get("seed", 0)
-        own["target"] = as_target(settings["target"], dim=dim, seed=seed)
+        domain = settings.get("domain", "sphere")
+        own["target"] = as_target(settings["target"], dim=dim, seed=seed, domain=domain)
     if own.get("batch_size") == "full":
         own["batch_size"] = None
     return Problem(architecture=Architecture(**pick(settings, ARCHITECTURE_KEYS)), **own)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from network.simulation import Simulation
 from network.steps.choice import outputs_at
 from spectral import Problem, limits
 from spectral.arrays import Array
-from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
+from spectral.numerics.spaces import Space
 
 _HIGHEST_DEGREE, _HIGHEST_USUAL_DEGREE = 30, 6
 _FEWEST_POINTS, _MOST_USUAL_POINTS = 16, 2000
@@ -56,9 +55,9 @@ class DegreeProbe(Probe):
         parts, _ = unit_parts(problem, points)
         regression = np.linalg.pinv(parts)
         part_has_degree = np.equal.outer(np.arange(top + 1), measured_degrees(problem))
-        overlaps = _pair_overlaps(points, top)
+        overlaps = _pair_overlaps(target.space, points, top)
         pairs = len(points) * (len(points) - 1)
-        weights = np.array(multiplicities(top, dim=problem.dim), dtype=float) / pairs
+        weights = np.array(target.space.multiplicities(top, problem.dim), dtype=float) / pairs
 
         def read() -> Readings:
             errors = values - outputs_at(network, points)
@@ -91,10 +90,9 @@ def with_degree_probe(
     return [*probes, DegreeProbe(top, min(simulation.test_points, _MOST_USUAL_POINTS))]
 
 
-def _pair_overlaps(points: Array, max_degree: int) -> Array:
+def _pair_overlaps(space: Space, points: Array, max_degree: int) -> Array:
     """Give P_k(⟨x, x'⟩) for each degree k and pair of points, with 0 where x is x'."""
     size, dim = points.shape
-    polynomials = gegenbauer_sequence(points @ points.T, dim=dim)
-    overlaps = np.array(list(islice(polynomials, max_degree + 1)))
+    overlaps = np.array(list(space.polynomials(points @ points.T, max_degree, dim)))
     overlaps[:, np.arange(size), np.arange(size)] = 0
     return overlaps

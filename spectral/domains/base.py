@@ -14,6 +14,7 @@ from spectral.dynamics.regression import RidgeEstimate, population_estimate
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.kernels.base import Kernel
+from spectral.numerics.spaces import SPHERE, Space
 from spectral.targets.base import Target
 
 
@@ -38,6 +39,8 @@ class RegressionSample(NamedTuple):
 class Domain(ABC):
     """A distribution of points, with the values to learn on them."""
 
+    space: ClassVar[Space] = SPHERE
+    """Where a target function of this domain is split. Data lies on the sphere."""
     usual_noise: ClassVar[float]
     """The label noise of a problem that names none."""
 
@@ -124,7 +127,9 @@ class Domain(ABC):
     def require_degrees(self) -> Target:
         """Give that target, or refuse work that is by degree."""
         if self.harmonic_target is None:
-            raise InputError("The error splits by degree on the sphere, not on a data set.")
+            raise InputError(
+                "The error splits by degree on the sphere and the cube, not on a data set."
+            )
         return self.harmonic_target
 
     @property

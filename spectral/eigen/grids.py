@@ -73,6 +73,7 @@ def spectrum_grid(
     max_degree: int,
     depths: Iterable[int] | None = None,
     by_layer: bool = False,
+    domain: str = "sphere",
 ) -> Table:
     """Tabulate the NTK's eigenvalues over dimensions and depths, or split by layer.
 
@@ -82,6 +83,7 @@ def spectrum_grid(
         max_degree: The highest harmonic degree.
         depths: Depths to use in place of the architecture's own.
         by_layer: Whether to give each trained layer's part of the kernel its own rows.
+        domain: "sphere" or "cube".
 
     Returns:
         One table. If it holds several spectra, its first columns say which a row belongs to.
@@ -90,4 +92,4 @@ def spectrum_grid(
     [2, 2, 3, 3]
     """
     kernels = network_kernels(architecture, depths=depths, by_layer=by_layer)
-    return stack(spectra_of(kernels, dims, max_degree=max_degree))
+    return stack(spectra_of(kernels, dims, max_degree=max_degree, domain=domain))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,13 +13,14 @@ from numpy.typing import ArrayLike
 
 from spectral import limits
 from spectral.arrays import Array
+from spectral.eigen.cube import on_cube
 from spectral.eigen.methods.choice import estimate
 from spectral.eigen.methods.estimate import EPS, LOOK_AHEAD, Estimate, Request
 from spectral.eigen.spectrum_table import spectrum_table
 from spectral.errors import AccuracyWarning, InputError
 from spectral.kernels.base import Kernel
 from spectral.kernels.named import KernelLike, as_kernel
-from spectral.numerics.sphere import gegenbauer_sum, multiplicities
+from spectral.numerics.spaces import SPHERE, Space, read_space
 from spectral.numerics.unbounded_floats import UnboundedFloats, split_ball
 from spectral.runtime.heartbeat import heartbeat
 from spectral.tables import Table, Tabular
@@ -37,11 +38,12 @@ class Spectrum(Tabular):
 
     Attributes:
         kernel: The kernel h.
-        dim: The ambient dimension. Points lie on S^(dim-1).
+        dim: The ambient dimension. Points are unit vectors in R^dim.
         max_degree: The highest degree.
         digits: The correct digits that were asked for, or None for 12 in float64.
         method: The methods that gave the values.
         estimate: The values and their errors, as the methods returned them.
+        space: The sphere or the cube. On the cube, P_k is Krawtchouk's polynomial.
     """
 
     kernel: Kernel
@@ -50,6 +52,7 @@ class Spectrum(Tabular):
     digits: int | None
     method: str
     estimate: Estimate
+    space: Space = SPHERE
 
     @property
     def values(self) -> UnboundedFloats:
@@ -90,7 +93,7 @@ class Spectrum(Tabular):
     @cached_property
     def multiplicities(self) -> list[int]:
         """The exact number of harmonics of each degree."""
-        return multiplicities(self.max_degree, dim=self.dim)
+        return self.space.multiplicities(self.max_degree, self.dim)
 
     @cached_property
     def traces(self) -> Array:
@@ -139,12 +142,13 @@ class Spectrum(Tabular):
         """Evaluate the expansion Σ β_k N_k P_k(t), cut off after max_degree.
 
         Args:
-            cosines: The values of t.
+            cosines: The values of t. On the cube each counts as the nearest that points have.
 
         Returns:
             The sum, in the shape of the cosines.
         """
-        return gegenbauer_sum(self.traces, cosines, dim=self.dim)
+        polynomials = self.space.polynomials(cosines, self.max_degree, self.dim)
+        return np.asarray(sum(map(np.multiply, self.traces, polynomials)))
 
     def table(self, *, coefficients: bool = False, measure: str = "probability") -> Table:
         """Lay out the values, with only their correct digits.
@@ -159,6 +163,7 @@ class Spectrum(Tabular):
         return spectrum_table(
             self._request,
             self.estimate,
+            space=self.space,
             method=self.method,
             remarks=self.remarks(),
             coefficients=coefficients,
@@ -174,8 +179,9 @@ def spectrum(
     digits: int | None = None,
     method: str = "auto",
     progress: bool = True,
+    domain: str = "sphere",
 ) -> Spectrum:
-    """Compute a kernel's eigenvalues on S^(dim-1), each to 12 digits or to `digits`.
+    """Compute a kernel's eigenvalues on the sphere or the cube, each to 12 digits or to `digits`.
 
     Args:
         kernel: A `Kernel`, a name such as "laplace(0.5)", or a function of the cosine t as text,
@@ -185,6 +191,8 @@ def spectrum(
         digits: The correct digits to reach. The eigenvalues are then mpmath numbers.
         method: "auto", "contour", "series" or "quadrature".
         progress: Whether work that takes over two seconds shows its stage on standard error.
+        domain: "sphere" for S^(dim-1), or "cube" for {±1/√dim}^dim. The cube has no degree above
+            `dim`, so its spectrum ends there at the latest, and it has only one method.
 
     Returns:
         The eigenvalues by degree, with their errors and multiplicities. If any falls short of
@@ -197,17 +205,23 @@ def spectrum(
     max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
     if digits is not None:
         digits = limits.require_integer("digits", digits, 1, limits.DIGITS)
-    kernel.require_integrable(dim)
-    request = Request(kernel, dim, max_degree + LOOK_AHEAD, digits)
+    space, request = read_space(domain), Request(kernel, dim, max_degree + LOOK_AHEAD, digits)
+    if space == SPHERE:
+        kernel.require_integrable(dim)
+    elif method != "auto":
+        raise InputError("The cube's eigenvalues are finite sums, so there is no method to choose.")
+    else:
+        max_degree = min(max_degree, dim)
+        request = replace(request, max_degree=min(request.max_degree, dim))
     with heartbeat(f"Eigenvalues in dim {dim}", shown=progress):
-        found, used = estimate(request, method)
+        found, used = estimate(request, method) if space == SPHERE else on_cube(request)
     if np.all(found.log_errors == np.inf) and len(request.short(found)):
         raise InputError(
             f"The method {method!r} cannot reach these eigenvalues of {kernel} within its work "
             "limit. Lower max_degree, digits or depth"
             + ("." if method == "auto" else ", or use 'auto'.")
         )
-    result = Spectrum(kernel, dim, max_degree, digits, used, _withhold_noise(found, request))
+    result = Spectrum(kernel, dim, max_degree, digits, used, _withhold_noise(found, request), space)
     if result.inaccurate_degrees:
         warnings.warn(result.remarks()[-1], AccuracyWarning, stacklevel=2)
     return result

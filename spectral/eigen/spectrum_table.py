@@ -7,9 +7,9 @@ import numpy as np
 from flint import arb
 
 from spectral.eigen.methods.estimate import Estimate, Request
-from spectral.errors import require_choice
+from spectral.errors import InputError, require_choice
 from spectral.numerics.arithmetic import precision
-from spectral.numerics.sphere import multiplicities
+from spectral.numerics.spaces import SPHERE, Space
 from spectral.numerics.unbounded_floats import decimal_context, split_ball, to_decimal
 from spectral.tables import Table
 
@@ -19,6 +19,10 @@ MEASURES = {
     "surface": "eigenvalue = area * E[h(t) P_k(t)], with P_k(1) = 1 and t = <x, x'>: the "
     "operator integrates over the surface of the unit sphere in R^dim.",
 }
+_ON_CUBE = (
+    "eigenvalue = E[h(t) Q_k(t)], with Krawtchouk's Q_k(1) = 1 and t = <x, x'> for uniform points "
+    "of the cube {-1, 1}^dim / sqrt(dim). Its degrees end at dim."
+)
 _COEFFICIENTS = (
     "h = sum of coefficient * P_k = sum of gegenbauer_coefficient * C_k^(dim/2 - 1), "
     "where at dim 2 both are Chebyshev coefficients."
@@ -31,6 +35,7 @@ def spectrum_table(
     request: Request,
     found: Estimate,
     *,
+    space: Space,
     method: str,
     remarks: list[str],
     coefficients: bool,
@@ -41,6 +46,8 @@ def spectrum_table(
     The error column includes the rounding of the printed value.
     """
     require_choice("measure", measure, MEASURES)
+    if space != SPHERE and measure == "surface":
+        raise InputError("The cube has no surface measure. Its points have equal probability.")
     kernel, dim, size = request.kernel, request.dim, request.max_degree + 1
     working = (request.digits or 20) + 10
     if request.digits is None:
@@ -48,7 +55,7 @@ def spectrum_table(
     else:
         values = [_decimal(ball, working) for ball in found.balls[:size]]
     area = _area(dim, working) if measure == "surface" else Decimal(1)
-    counts = multiplicities(request.max_degree, dim=dim)
+    counts = space.multiplicities(request.max_degree, dim)
     positions, trace = _positions(found, counts), Decimal(0 if kernel.poles else kernel.trace)
     rows = []
     with localcontext(decimal_context(working)):
@@ -71,13 +78,17 @@ def spectrum_table(
                 "last_position": positions[degree] + count - 1 if degree in positions else None,
             }
             if coefficients:
+                row["coefficient"] = rounded(weight)
+            if coefficients and space == SPHERE:
                 raw = value * (2 * degree + dim - 2) / (dim - 2) if dim > 2 else weight
-                row |= {"coefficient": rounded(weight), "gegenbauer_coefficient": rounded(raw)}
+                row["gegenbauer_coefficient"] = rounded(raw)
             rows.append(row)
     notes = [f"{kernel}, dim {dim}, by {method}.", MEASURES[measure]]
     if coefficients:
-        notes.append(_COEFFICIENTS)
+        notes.append(_COEFFICIENTS if space == SPHERE else "h = sum of coefficient * Q_k.")
     settings = {"kernel": kernel.name, "dim": dim, "digits": request.digits}
+    if space != SPHERE:
+        notes[1], settings["domain"] = _ON_CUBE, space.name
     return Table.of_rows(rows, *notes, *remarks, **settings, method=method, measure=measure)
 
 

@@ -1,4 +1,4 @@
-"""Functions to learn on the sphere, each with its energy by harmonic degree."""
+"""Functions to learn, each with its energy by harmonic degree."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from spectral import limits
 from spectral.arrays import Array
 from spectral.errors import InputError
 from spectral.formulas.polynomials import Polynomial, harmonic_parts
-from spectral.numerics.sphere import sample_sphere
+from spectral.numerics.spaces import SPHERE, Space
 from spectral.tables import Table, Tabular
 from spectral.targets.energies import Energies
 
@@ -31,6 +31,7 @@ class Target(Energies, Tabular):
     Attributes:
         name: How tables and reports call the target.
         dim: The ambient dimension.
+        space: The sphere or the cube, over which its points are uniform.
         energies: The mean square of each degree that is present. A target that is not a
             polynomial lists only its low degrees, and `split` reaches further.
         unlisted_energy: The energy in all the degrees that `energies` leaves out.
@@ -39,6 +40,7 @@ class Target(Energies, Tabular):
 
     name: str
     dim: int
+    space: Space = SPHERE
     unlisted_energy = 0.0
     is_polynomial = True
 
@@ -75,12 +77,12 @@ class Target(Energies, Tabular):
         Returns:
             Uniform points in the shape (size, dim), and their labels.
         """
-        points = sample_sphere(size, dim=self.dim, rng=rng)
+        points = self.space.sample(size, self.dim, rng)
         return points, self(points)
 
     @property
     def degree(self) -> int | None:
-        """The polynomial's degree on the sphere, or None for any other function."""
+        """The polynomial's degree on its space, or None for any other function."""
         return max(self.energies) if self.is_polynomial else None
 
     @property
@@ -104,7 +106,9 @@ class Target(Energies, Tabular):
         """
         if max_degree is not None:
             max_degree = limits.require_integer("max_degree", max_degree, 0, limits.DEGREE)
-        heading = f"{self.name}, dim {self.dim}. Energy is the mean square over the sphere."
+        heading = (
+            f"{self.name}, dim {self.dim}. Energy is the mean square over the {self.space.name}."
+        )
         rows, remarks = self._rows(max_degree), self._remarks(max_degree)
         return Table.of_rows(rows, heading, *remarks, target=self.name, dim=self.dim)
 
@@ -145,7 +149,7 @@ class Target(Energies, Tabular):
 def require_energy(energy: float | Fraction) -> None:
     """Refuse a target that cannot be normalised by."""
     if energy == 0:
-        raise InputError("The target is 0 on the sphere: there is nothing to learn.")
+        raise InputError("The target is 0 at every point: there is nothing to learn.")
     if not 1e-200 < energy < 1e200:
         raise InputError("The target's norm must lie between 1e-100 and 1e100.")
 
@@ -155,9 +159,12 @@ class PolynomialTarget(Target):
 
     def __init__(self, polynomial: Polynomial, dim: int, name: str) -> None:
         self.polynomial, self.dim, self.name = polynomial, dim, name
-        self.parts = harmonic_parts(polynomial, dim)
+        self.parts = self._split()
         self.energies = {degree: energy for degree, (_, energy) in self.parts.items()}
         require_energy(sum(self.energies.values()))
+
+    def _split(self) -> dict[int, tuple[Polynomial, Fraction]]:
+        return harmonic_parts(self.polynomial, self.dim)
 
     def __call__(self, points: Array) -> Array:
         return self.polynomial(np.asarray(points, dtype=float))
@@ -195,8 +202,8 @@ class RandomLabels(Target):
     residual_energy = 0.25
     is_polynomial = False
 
-    def __init__(self, dim: int) -> None:
-        self.dim, self.energies = dim, {0: Fraction(1, 4)}
+    def __init__(self, dim: int, space: Space = SPHERE) -> None:
+        self.dim, self.space, self.energies = dim, space, {0: Fraction(1, 4)}
 
     def __call__(self, points: Array) -> Array:
         return np.full(len(points), 0.5)
@@ -205,7 +212,7 @@ class RandomLabels(Target):
         return {degree: self(points) for degree in degrees}
 
     def draw(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        return sample_sphere(size, dim=self.dim, rng=rng), rng.integers(2, size=size).astype(float)
+        return self.space.sample(size, self.dim, rng), rng.integers(2, size=size).astype(float)
 
 
 PointFunction = Callable[[Array], Array]

@@ -112,21 +112,7 @@ class FunctionTarget(Target):
         return listed
 
     def _checked(self, points: Array) -> Array:
-        with np.errstate(all="ignore"):
-            try:
-                values = np.asarray(self.function(points), dtype=float)
-            except (TypeError, IndexError) as error:
-                raise InputError(
-                    f"The target failed on an array of shape (n, {self.dim}): {error}"
-                ) from error
-        if values.shape != (len(points),):
-            raise InputError(
-                f"The target must map points of shape (n, {self.dim}) to n values, "
-                f"but {points.shape} gave {values.shape}."
-            )
-        if not np.isfinite(values).all():
-            raise InputError(f"The target {self.name} is not finite everywhere on the sphere.")
-        return values
+        return checked_values(self.function, self.name, points)
 
     def _rows(self, max_degree: int | None) -> list[dict[str, object]]:
         return [
@@ -148,6 +134,25 @@ class FunctionTarget(Target):
                 "lies in degrees that could not be told apart."
             )
         return remarks
+
+
+def checked_values(function: Callable[[Array], ArrayLike], name: str, points: Array) -> Array:
+    """Call a user's function, and refuse anything but one finite value for each point."""
+    with np.errstate(all="ignore"):
+        try:
+            values = np.asarray(function(points), dtype=float)
+        except (TypeError, IndexError) as error:
+            raise InputError(
+                f"The target failed on an array of shape (n, {points.shape[1]}): {error}"
+            ) from error
+    if values.shape != (len(points),):
+        raise InputError(
+            f"The target must map points of shape (n, {points.shape[1]}) to n values, "
+            f"but {points.shape} gave {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise InputError(f"The target {name} is not finite everywhere on its domain.")
+    return values
 
 
 def _first_unresolved(found: CircleEstimates, parity: int) -> int:

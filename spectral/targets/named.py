@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -20,10 +21,13 @@ from spectral.formulas.linear_form import as_profile
 from spectral.formulas.parser import parse_call
 from spectral.formulas.polynomials import expand
 from spectral.numerics.arithmetic import BALLS, FLOATS, precision
+from spectral.numerics.spaces import CUBE, SPHERE, Space, read_space
 from spectral.numerics.sphere import multiplicity, sample_sphere
 from spectral.targets.base import PolynomialTarget, QuadraticTarget, RandomLabels, Target
+from spectral.targets.cube import named as cube
+from spectral.targets.cube.exact import CubePolynomial, CubeQuadratic
 from spectral.targets.function_target import FunctionTarget
-from spectral.targets.profiles import ProfileTarget, teacher
+from spectral.targets.profiles import ProfileTarget, Sigmoids, teacher
 from spectral.targets.zonal import LARGEST_MULTIPLICITY, ZonalTarget
 
 TargetLike: TypeAlias = Target | str | SympyExpression | Callable[[Array], ArrayLike]
@@ -54,19 +58,34 @@ def _linear(*, dim: int, rng: Rng, name: str) -> Target:
     return _harmonic(1, dim=dim, rng=rng, name=name)
 
 
-def _quadratic(*, dim: int, rng: Rng, name: str) -> Target:
+def _quadratic(
+    *, dim: int, rng: Rng, name: str, kind: type[QuadraticTarget] = QuadraticTarget
+) -> Target:
     limits.require_memory("A dense quadratic target", 48 * dim**2)
     matrix, vector = rng.standard_normal((dim, dim)), rng.standard_normal(dim)
-    norm = math.sqrt(QuadraticTarget(matrix, vector, name).energy)
-    return QuadraticTarget(matrix / norm, vector / norm, name)
+    norm = math.sqrt(kind(matrix, vector, name).energy)
+    return kind(matrix / norm, vector / norm, name)
 
 
 def _teacher(*, dim: int, rng: Rng, name: str) -> Target:
-    return teacher(rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3))
+    return teacher(*_teacher_weights(dim, rng))
 
 
-def _random_labels(*, dim: int, rng: Rng, name: str) -> Target:
-    return RandomLabels(dim)
+def _teacher_on_cube(*, dim: int, rng: Rng, name: str) -> Target:
+    function = Sigmoids(*_teacher_weights(dim, rng))
+    return cube.of_function(function, dim, "teacher", int(rng.integers(limits.SEED)))
+
+
+def _teacher_weights(dim: int, rng: Rng) -> tuple[Array, Array]:
+    return rng.standard_normal((3, dim)), rng.choice([-1.0, 1.0], size=3)
+
+
+def _random_labels(*, dim: int, rng: Rng, name: str, space: Space = SPHERE) -> Target:
+    return RandomLabels(dim, space)
+
+
+def _parity(degree: int, *, dim: int, rng: Rng, name: str) -> Target:
+    raise InputError(f"{name} is a target on the cube. Set the domain to cube.")
 
 
 _NAMED: dict[str, Callable[..., Target]] = {
@@ -76,41 +95,58 @@ _NAMED: dict[str, Callable[..., Target]] = {
     "zonal": _zonal,
     "teacher": _teacher,
     "random_labels": _random_labels,
+    "parity": _parity,
+}
+_NAMED_ON_CUBE: dict[str, Callable[..., Target]] = {
+    "linear": cube.linear,
+    "quadratic": partial(_quadratic, kind=CubeQuadratic),
+    "harmonic": cube.harmonic,
+    "zonal": cube.zonal,
+    "teacher": _teacher_on_cube,
+    "random_labels": partial(_random_labels, space=CUBE),
+    "parity": cube.parity,
 }
 
 
-def as_target(source: TargetLike, *, dim: int, seed: int = 0) -> Target:
-    """Build a function to learn on the sphere, and split it by harmonic degree.
+def as_target(source: TargetLike, *, dim: int, seed: int = 0, domain: str = "sphere") -> Target:
+    """Build a function to learn on the sphere or the cube, and split it by degree.
 
     Args:
         source: A formula in x1, x2, ..., as text or in SymPy. Or a function that maps points of
             shape (n, dim) to n values. Or a name: linear, quadratic and harmonic(k), each of
-            norm 1; zonal(c0, c1, ...); teacher; or random_labels.
+            norm 1; zonal(c0, c1, ...); teacher; random_labels; or, on the cube, parity(k).
         dim: The ambient dimension.
         seed: Draws a named target's parameters, and the samples for estimated energies.
+        domain: "sphere", or "cube" for the points {±1/√dim}^dim.
 
     Returns:
         The target. Its energies are exact for a name, a polynomial, or a formula in one linear
-        form. For any other function they are estimates.
+        form. For any other function they are estimates. On the cube they are exact for any
+        function of up to 20 coordinates, and a linear form of more must weigh them equally.
 
     >>> as_target("x1^2", dim=5).energies
     {0: Fraction(1, 25), 2: Fraction(8, 175)}
     """
     dim, seed = limits.require_dim(dim), limits.require_seed(seed)
+    space = read_space(domain)
+    named = _NAMED_ON_CUBE if space == CUBE else _NAMED
     if isinstance(source, Target):
+        if source.space != space:
+            raise InputError(f"The target lives on the {source.space.name}, not the {space.name}.")
         if source.dim != dim:
             raise InputError(f"The target lives in dim {source.dim}, not {dim}.")
         return source
-    if isinstance(source, str) and (call := parse_call(source, _NAMED)):
+    if isinstance(source, str) and (call := parse_call(source, named)):
         name, arguments = call
-        return _NAMED[name](*arguments, dim=dim, rng=np.random.default_rng(seed), name=source)
+        return named[name](*arguments, dim=dim, rng=np.random.default_rng(seed), name=source)
     refuse_module("The target", source)
     if callable(source) and not is_sympy(source):
-        return FunctionTarget(source, dim, describe(source), seed)
-    return _of_formula(to_formula(source), dim, describe(source), seed)
+        build = cube.of_function if space == CUBE else FunctionTarget
+        return build(source, dim, describe(source), seed)
+    return _of_formula(to_formula(source), dim, describe(source), seed, space)
 
 
-def _of_formula(formula: Formula, dim: int, title: str, seed: int) -> Target:
+def _of_formula(formula: Formula, dim: int, title: str, seed: int, space: Space) -> Target:
     """Build the most exact kind of target that the formula allows."""
     for name in sorted(formula.variables):
         if not re.fullmatch(r"x[1-9]\d*", name) or int(name[1:]) > dim:
@@ -118,9 +154,12 @@ def _of_formula(formula: Formula, dim: int, title: str, seed: int) -> Target:
                 f"The target uses {name}, but at dim {dim} the variables are x1 to x{dim}."
             )
     if (polynomial := expand(formula)) is not None:
-        return PolynomialTarget(polynomial, dim, title)
+        return (CubePolynomial if space == CUBE else PolynomialTarget)(polynomial, dim, title)
     _require_more_than_rounding(formula, dim)
     axes = sorted(int(name[1:]) - 1 for name in formula.variables)
+    if space == CUBE:
+        symmetric = cube.of_profile(formula, dim, title)
+        return symmetric or cube.of_function(_OnPoints(formula, axes), dim, title, seed, axes)
     # A profile with a pole, or one that no method can integrate, can still be estimated.
     with suppress(InputError):
         if found := as_profile(formula, dim):

@@ -182,10 +182,12 @@ def teacher(vectors: Array, signs: Array) -> ProfileTarget:
         sign * apply("sigmoid", length * variable("t"))
         for sign, length in zip(signs.tolist(), lengths.tolist(), strict=True)
     ]
-    return ProfileTarget(_Sigmoids(vectors, signs), vectors / lengths[:, None], profiles, "teacher")
+    return ProfileTarget(Sigmoids(vectors, signs), vectors / lengths[:, None], profiles, "teacher")
 
 
-class _Sigmoids:
+class Sigmoids:
+    """The teacher as a function of points."""
+
     def __init__(self, vectors: Array, signs: Array) -> None:
         self.vectors, self.signs = vectors, signs
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import ArrayLike
 
+from spectral.numerics.spaces import CUBE
 from validation.reporting.figures import BLUE, GREEN, ORANGE, Series, Style
 from validation.reporting.results import Settings
 from validation.reporting.statistics import Measured
@@ -59,7 +60,8 @@ def problem_title(problem: Problem) -> str:
     """Describe the target and the step in one short line."""
     momentum = problem.optimiser.momentum
     steps = f"lr {problem.lr:g}" + (f", momentum {momentum:g}" if momentum else "")
-    return f"Target {short_name(problem)}, dim {problem.dim}, {steps}"
+    where = ", cube" if problem.domain.space == CUBE else ""
+    return f"Target {short_name(problem)}{where}, dim {problem.dim}, {steps}"
 
 
 def run_title(runs: Runs) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectral import GramSpectrum, InputError, ListedSpectrum, Spectrum
+from spectral.numerics import cube
+from spectral.numerics.spaces import CUBE
 from validation.reporting.figures import Panel, Series, Style
 from validation.reporting.results import Result, Settings
 
@@ -36,7 +38,11 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     names = [own.name if isinstance(own, ListedSpectrum) else own.kernel.name for own in spectra]
     decay, kernels, notes = [], [], []
     for colour, found in enumerate(spectra):
-        label = labels[colour] if labels else f"{names[colour]}, dim {found.dim}"
+        label = (
+            labels[colour]
+            if labels
+            else f"{names[colour]}, dim {found.dim}" + (", cube" if found.space == CUBE else "")
+        )
         if isinstance(found, ListedSpectrum):
             decay.append(_listed_series(found, label, colour))
             continue
@@ -69,7 +75,7 @@ def _eigenvalue_series(found: Spectrum, label: str, colour: int) -> list[Series]
     logs = found.log_eigenvalues / math.log(10)
     points = Series(label, degrees, logs, Style.POINTS, colour)
     excess = found.kernel.hints.decay_excess
-    if excess is None or not np.isfinite(logs[1:]).any():
+    if excess is None or found.space == CUBE or not np.isfinite(logs[1:]).any():
         return [points]
     power = found.dim + excess
     last = degrees[np.isfinite(logs)][-1]
@@ -80,6 +86,8 @@ def _eigenvalue_series(found: Spectrum, label: str, colour: int) -> list[Series]
 
 def _kernel_series(found: Spectrum, label: str, colour: int) -> list[Series]:
     cosines = np.cos(np.linspace(np.pi, 0, _ANGLES))
+    if found.space == CUBE:
+        cosines = cube.cosines(found.dim)[np.unique(cube.distances(cosines, dim=found.dim))]
     truncated = found.truncated_kernel(cosines)
     return [
         Series(label, cosines, found.kernel(cosines), Style.EXACT, colour),

@@ -19,6 +19,11 @@ class ListedDomain(SphereDomain):
     listed: ListedSpectrum
 
     def __post_init__(self) -> None:
+        if self.target.space != self.space:
+            raise InputError(
+                "A listed or measured spectrum by degree is the sphere's. On the cube, give a "
+                "kernel, or a list with multiplicities and energies of its own."
+            )
         if isinstance(self.target, ListedTarget):
             if self.target.listed is not self.listed:
                 raise InputError("A list with energies is its own kernel, so give no other.")

@@ -27,11 +27,12 @@ class SphereDomain(Domain):
     def dynamics(
         self, kernel: Kernel, start_kernel: Kernel | None, optimiser: Optimiser, noise: float
     ) -> Dynamics:
-        dim = self.target.dim
-        start = None if start_kernel is None else Spectra(start_kernel, dim)
-        return SphereDynamics(
-            SphereModes(Spectra(kernel, dim), self.target, start), optimiser, noise
-        )
+        start = None if start_kernel is None else self._spectra(start_kernel)
+        source = SphereModes(self._spectra(kernel), self.target, start)
+        return SphereDynamics(source, optimiser, noise)
+
+    def _spectra(self, kernel: Kernel) -> Spectra:
+        return Spectra(kernel, self.target.dim)
 
     @property
     def harmonic_target(self) -> Target:

@@ -22,6 +22,7 @@ from spectral.dynamics.modes import Modes, joined, require_definite
 from spectral.eigen.spectra import Spectrum, spectrum
 from spectral.errors import AccuracyWarning, InputError
 from spectral.kernels.base import Kernel
+from spectral.numerics.spaces import SPHERE, Space
 from spectral.numerics.sphere import multiplicity
 from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.targets.energies import Energies, ListedEnergies
@@ -83,6 +84,8 @@ class _Lean(IntEnum):
 class Spectra:
     """A kernel's spectra in one dimension, each computed once."""
 
+    space: Space = SPHERE
+
     def __init__(self, kernel: Kernel, dim: int) -> None:
         self.kernel, self.dim = kernel, dim
         self._found: dict[int, Spectrum] = {}
@@ -91,9 +94,12 @@ class Spectra:
         """Give the spectrum. Its errors are carried by the caller, so they need no warning."""
         if cut not in self._found:
             with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
-                self._found[cut] = spectrum(self.kernel, dim=self.dim, max_degree=cut)
+                self._found[cut] = self._computed(cut)
             require_definite(self.kernel, self._found[cut].indefinite)
         return self._found[cut]
+
+    def _computed(self, cut: int) -> Spectrum:
+        return spectrum(self.kernel, dim=self.dim, max_degree=cut, domain=self.space.name)
 
     def covering(self, degree: int) -> Spectrum:
         """Give a spectrum that holds this degree, and compute one only if none does yet."""
@@ -232,7 +238,8 @@ class _Cut:
         """Yield the modes to use, with two versions whose difference measures their error."""
         yield self._bounded(_Lean.NEITHER), self._bounded(_Lean.SLOW), self._bounded(_Lean.FAST)
         least_fitted = max(_LEAST_FITTED_CUT, _FITTED_DEGREES_PER_DIM * self.spectra.dim)
-        if self.cut >= least_fitted and not self.ends_in_rounding:
+        has_no_end = self.spectra.space == SPHERE
+        if self.cut >= least_fitted and has_no_end and not self.ends_in_rounding:
             near, far = (self._extrapolated(horizon, from_half=half) for half in (False, True))
             if near and far:
                 yield near, near, far

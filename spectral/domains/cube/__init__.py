@@ -1,0 +1,1 @@
+"""The uniform cube {±1/√dim}^dim."""
