@@ -2,30 +2,30 @@
 
 import sys
 import warnings
-from copy import copy
-from typing import Annotated, Any
+from collections.abc import Callable
+from inspect import signature
+from typing import Annotated, get_args
 
 import typer
-from typer.core import TyperCommand
 
 from ntk_spectra import practice, regression, theory
 from spectral import AccuracyWarning, InputError
 from spectral.formulas.constants import read_number
 
 
-class _Command(TyperCommand):
-    """A command in which every option for a real number also takes a formula."""
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        for parameter in self.params:
-            if parameter.type.name == "float":
-                parameter.type = copy(parameter.type)
-                parameter.type.convert = _read_number  # type: ignore[method-assign,assignment]
+def _accept_formulas(command: Callable[..., None]) -> None:
+    """Let each of a command's options for a real number take a formula too."""
+    for parameter in signature(command).parameters.values():
+        if get_args(parameter.annotation)[:1] in ((float,), (float | None,)):
+            option = get_args(parameter.annotation)[1]
+            option.parser, option.metavar = _read_number, option.metavar or "NUMBER"
 
 
-def _read_number(value: object, parameter: Any, context: object) -> object:
-    return read_number(parameter.opts[0], value)
+def _read_number(value: object) -> object:
+    try:
+        return read_number("It", value)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 app = typer.Typer(
@@ -39,7 +39,8 @@ for command in (
     practice.forecast, practice.validate, regression.ridge, practice.reproduce,
     practice.sweep, practice.adversarial, practice.redraw,
 ):  # fmt: skip
-    app.command(cls=_Command)(command)
+    _accept_formulas(command)
+    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -19,9 +19,13 @@ from spectral.settings import (
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
-    str, Option(help="relu, leaky_relu(slope), abs, erf, gelu, sin, tanh or a formula in x.")
+    str,
+    Option(
+        help="relu, leaky_relu(slope), abs, linear, relu^p, erf, gelu, silu, softplus, elu, selu, "
+        "tanh, sigmoid, sin, cos or a formula in x."
+    ),
 ]
-WeightStd = Annotated[float, Option(help="Scale of the weights.")]
+WeightStd = Annotated[float, Option(help="Scale of the weights, as in 1.4 or sqrt(2).")]
 BiasStd = Annotated[float, Option(help="Scale of the biases.")]
 TrainReadout = Annotated[bool, Option("--train-readout", help="Train the output layer too.")]
 Residual = Annotated[

@@ -56,6 +56,10 @@ def eigenvalues(
     keep: o.Keep = None,
     array: o.ArrayName = None,
     top: Annotated[int | None, Option(help="With --data, how many eigenvalues.")] = None,
+    across: Annotated[
+        str | None,
+        Option(help="depth, dim or layer: a column for each, and a row for each degree."),
+    ] = None,
     columns: Annotated[str | None, Option(help="Only these, as in degree,eigenvalue.")] = None,
     format: o.Format = "text",
     plot: Annotated[Path | None, Option(help="Also draw to this .png, .pdf or .svg file.")] = None,
@@ -78,7 +82,7 @@ def eigenvalues(
     first, *others = kernels.values()
     if (data or exact) and (others or "," in dim):
         raise InputError("--data and --exact take one kernel and one dimension, not a grid.")
-    numerical = ("digits", "method", "coefficients", "measure")
+    numerical = ("digits", "method", "coefficients", "measure", "across")
     if dataset := o.dataset_of(context):
         o.refuse_with(context, "with --data", "dim", "domain", "max_degree", "exact", *numerical)
         found = spectral.gram_spectrum(first, dataset, count=top)
@@ -96,6 +100,9 @@ def eigenvalues(
         number = None if dim == "d" else o.integers("dim", dim)[0]
         o.show(exact_table(first, max_degree=max_degree, dim=number), format, columns)
         return
+    grids.require_across(kernels, across)
+    if across:
+        o.refuse_with(context, "with --across", "coefficients")
     spectra = grids.spectra_of(
         kernels,
         o.integers("dim", dim),
@@ -104,7 +111,11 @@ def eigenvalues(
         method=method,
         domain=domain or "sphere",
     )
-    o.show(grids.stack(spectra, coefficients=coefficients, measure=measure), format, columns)
+    if across:
+        table = grids.side_by_side(spectra, across, measure=measure)
+    else:
+        table = grids.stack(spectra, coefficients=coefficients, measure=measure)
+    o.show(table, format, columns)
     if plot:
         from validation import plot_spectra
 

@@ -13,12 +13,11 @@ from spectral.errors import AccuracyWarning, DivergenceError, InputError
 from spectral.kernels.activations import ActivationLike
 from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
+from spectral.kernels.classical import arc_cosine_kernel, laplace_kernel, matern_kernel
 from spectral.kernels.named import (
     KernelLike,
-    arc_cosine_kernel,
     as_kernel,
     gaussian_kernel,
-    laplace_kernel,
     polynomial_kernel,
     two_layer_kernel,
 )
@@ -77,6 +76,7 @@ __all__ = [
     "load_data",
     "load_spectrum",
     "minimax_sign_polynomial",
+    "matern_kernel",
     "multiplicity",
     "nngp",
     "ntk",

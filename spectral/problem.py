@@ -106,6 +106,8 @@ class Problem:
             target = _origin.source
         space = _read_space(domain, target, kernel)
         kernel, spectrum_dim = _read_kernel(kernel)
+        if kernel is not None:
+            kernel.require_finite()
         usual_dim = (spectrum_dim or DEFAULT_DIM) if dim is None else dim
         if _origin is not None:
             target, dim, noise = _origin.as_given(target, dim, noise)

@@ -53,6 +53,7 @@ def gram_matrix(
     [[0.0], [1.0]]
     """
     kernel, rows = as_kernel(kernel), onto_sphere(points)
+    kernel.require_finite()
     if other_points is None:
         limits.require_memory("The Gram matrix", 24 * len(rows) ** 2)
         lower = upper_triangle(kernel, rows).T
@@ -158,6 +159,7 @@ def gram_spectrum(
     [1.5, 0.5]
     """
     kernel = as_kernel(kernel)
+    kernel.require_finite()
     if not isinstance(data, Dataset):
         data = Dataset(data)
     size = len(data.points)

@@ -6,7 +6,7 @@ from typing import Any
 
 from spectral import limits
 from spectral.eigen.spectra import Spectrum, spectrum
-from spectral.errors import InputError
+from spectral.errors import InputError, require_choice
 from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
 from spectral.kernels.networks import nngp, ntk
@@ -66,6 +66,40 @@ def stack(spectra: Mapping[Label, Spectrum], **options: Any) -> Table:
     return Table.of_rows(rows, *notes)
 
 
+def require_across(kernels: Mapping[Label, Kernel], across: str | None) -> None:
+    """Refuse, before any work, columns that these kernels do not have."""
+    if across is None:
+        return
+    require_choice("across", across, ("depth", "dim", "layer"))
+    if across not in ("dim", *dict(next(iter(kernels)))):
+        needed = "a split by layer" if across == "layer" else "a network"
+        raise InputError(f"A column for each {across} needs {needed}.")
+
+
+def side_by_side(
+    spectra: Mapping[Label, Spectrum], across: str, *, measure: str = "probability"
+) -> Table:
+    """Give each degree a row, and each depth, dim or layer a column of eigenvalues.
+
+    Any other label that varies leads the rows, as in `stack`.
+    """
+    labels = [dict(label) for label in spectra]
+    leading = [name for name in labels[0] if len({label[name] for label in labels}) > 1]
+    rows: dict[tuple[int, ...], dict[str, object]] = {}
+    notes = ["Only correct digits are shown, though the last is rounded."]
+    for label, found in zip(labels, spectra.values(), strict=True):
+        table = found.table(measure=measure)
+        shared = {name: label[name] for name in leading if name != across}
+        for own in table.rows():
+            start = shared | {"degree": own["degree"]}
+            row = rows.setdefault(tuple(start.values()), dict(start))
+            if across != "dim":
+                row["multiplicity"] = own["multiplicity"]
+            row[f"{across}_{label[across]}"] = own["eigenvalue"]
+        notes += table.notes
+    return Table.of_rows(rows.values(), *dict.fromkeys(notes))
+
+
 def spectrum_grid(
     architecture: Architecture,
     *,
@@ -74,6 +108,8 @@ def spectrum_grid(
     depths: Iterable[int] | None = None,
     by_layer: bool = False,
     domain: str = "sphere",
+    across: str | None = None,
+    digits: int | None = None,
 ) -> Table:
     """Tabulate the NTK's eigenvalues over dimensions and depths, or split by layer.
 
@@ -84,12 +120,18 @@ def spectrum_grid(
         depths: Depths to use in place of the architecture's own.
         by_layer: Whether to give each trained layer's part of the kernel its own rows.
         domain: "sphere" or "cube".
+        across: "depth", "dim" or "layer", to set those side by side, with a row for each degree.
+        digits: The correct digits to reach and to show. By default 12 or more.
 
     Returns:
         One table. If it holds several spectra, its first columns say which a row belongs to.
 
     >>> spectrum_grid(Architecture(), depths=[2, 3], dims=[5], max_degree=1)["depth"].tolist()
     [2, 2, 3, 3]
+    >>> list(spectrum_grid(Architecture(), dims=[3, 5], max_degree=1, across="dim").columns)
+    ['degree', 'dim_3', 'dim_5']
     """
     kernels = network_kernels(architecture, depths=depths, by_layer=by_layer)
-    return stack(spectra_of(kernels, dims, max_degree=max_degree, domain=domain))
+    require_across(kernels, across)
+    spectra = spectra_of(kernels, dims, max_degree=max_degree, digits=digits, domain=domain)
+    return stack(spectra) if across is None else side_by_side(spectra, across)

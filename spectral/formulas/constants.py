@@ -10,9 +10,8 @@ from flint import arb
 
 from spectral import limits
 from spectral.errors import InputError
-from spectral.formulas.enclosures import Branch
 from spectral.formulas.parser import parse
-from spectral.numerics.arithmetic import Arithmetic, Symbols, Value, as_typed, precision
+from spectral.numerics.arithmetic import BALLS, Arithmetic, Symbols, Value, as_typed, precision
 from spectral.numerics.unbounded_floats import split_ball
 
 _BITS = 4 * limits.DIGITS + 512
@@ -47,12 +46,15 @@ def _ball(text: str) -> arb:
     if formula.variables:
         raise InputError(f"The formula must be a number, and cannot hold {min(formula.variables)}.")
     with precision(_BITS):
-        value = arb(Branch(formula, arb(0)).value(arb(0)))
-    if value.is_finite() and abs(value) < arb(2) ** -(_BITS // 2):
-        return arb(0)  # sin(pi), say, leaves only rounding.
-    if not value.is_finite() or not math.isfinite(value) or value.rel_accuracy_bits() < _BITS // 2:
-        raise InputError("The formula has no finite real value.")
-    return value
+        rough = formula.evaluate({}, BALLS).mid()
+    with precision(2 * _BITS):
+        value, tiny = formula.evaluate({}, BALLS).mid(), arb(2) ** -(_BITS // 2)
+        if abs(value) < tiny:
+            return arb(0)  # sin(pi), say, leaves only rounding.
+        if not math.isfinite(value) or not abs(rough / value - 1) < tiny:
+            raise InputError("The formula has no finite real value.")
+    with precision(_BITS):
+        return (+value).mid()
 
 
 def read_number(name: str, value: object) -> object:

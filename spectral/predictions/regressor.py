@@ -37,6 +37,7 @@ class KernelRegressor:
     def __init__(self, kernel: KernelLike, data: Dataset, *, ridge: float = 0.0) -> None:
         require_type("data", data, Dataset)
         self.kernel, self.data = as_kernel(kernel), data
+        self.kernel.require_finite()
         self.ridge = limits.require_positive("ridge", ridge, or_zero=True)
         points, labels = data.labelled()
         self._solver = solver_for(self.kernel, points, self.ridge)

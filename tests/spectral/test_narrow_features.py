@@ -151,8 +151,6 @@ def test_every_kink_is_found():
         "1/((t-0.3)*(t-0.3000001))",
         "1/(t^2 - 0.6t + 0.09)",
         "sqrt((t-0.3)^2 - 1e-14)",
-        "log(abs(t-0.3))",
-        "abs(t-0.3)^(-0.5)",
         "asin(1.0000001*exp(-(t-0.3)^2/1e-8))",
         "tan(1.6*exp(-(t-0.3)^2/1e-8))",
     ],
@@ -160,6 +158,11 @@ def test_every_kink_is_found():
 def test_a_narrow_pole_or_gap_is_refused(text):
     with pytest.raises(InputError, match=r"no finite real value near t = 0\.3"):
         as_kernel(text)
+
+
+@pytest.mark.parametrize("text", ["log(abs(t-0.3))", "abs(t-0.3)^(-0.5)"])
+def test_an_integrable_pole_is_found(text):
+    assert [pole.place for pole in as_kernel(text).poles] == [pytest.approx(0.3, rel=1e-15)]
 
 
 @pytest.mark.parametrize(

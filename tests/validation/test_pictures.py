@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from spectral import Dataset, as_kernel, gram_spectrum, spectrum
+from spectral import Architecture, Dataset, as_kernel, gram_spectrum, ntk, spectrum
 from validation import Result, plot_gram_spectrum, plot_spectra
 from validation.reporting.figures import Panel, Series
 
@@ -39,3 +39,17 @@ def test_the_alignment_of_labels_adds_up_from_the_largest_eigenvalue():
     eigenvalues, alignment = plot_gram_spectrum(gram_spectrum("t", data)).panels
     assert eigenvalues.series[0].y == pytest.approx([3 / 4, 1 / 4, 0, 0])
     assert alignment.series[0].y == pytest.approx([3 / 12, 1, 1, 1])
+
+
+def test_four_depths_have_a_short_legend_and_one_clear_guide():
+    spectra = [spectrum(ntk(Architecture(depth)), dim=5, max_degree=40) for depth in (1, 2, 3, 4)]
+    result = plot_spectra(*spectra)
+    left, right = result.figure().axes
+    assert result.title == "NTK, relu, dim 5"
+    entries = [text.get_text() for text in left.get_legend().get_texts()]
+    assert entries == ["depth 1", "depth 2", "depth 3", "depth 4", "limiting slope −5"]
+    assert right.get_legend() is None
+    *points, guide = result.panels[0].series
+    assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-5)
+    line = np.interp(np.log10(range(10, 41)), np.log10(guide.x), guide.y)
+    assert all(np.all(line > own.y[10:] + 0.2) for own in points)

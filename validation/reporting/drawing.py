@@ -94,7 +94,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
 def _draw_series(axes: Axes, series: Series, y: np.ndarray) -> None:
     x = np.asarray(series.x, dtype=float)
     colour = PALETTE[series.colour % len(PALETTE)]
-    axes.plot(x, y, label=_literal(series.label), color=colour, **_LINE_OPTIONS[series.style])
+    label = _literal(series.label) if series.in_legend else ""
+    axes.plot(x, y, label=label, color=colour, **_LINE_OPTIONS[series.style])
     if series.band is not None:
         band = np.asarray(series.band, dtype=float)
         axes.fill_between(x, y - band, y + band, color=colour, alpha=0.2, linewidth=0)

@@ -43,6 +43,7 @@ class Series:
         style: What the line stands for.
         colour: A place in `PALETTE`, counted cyclically.
         band: The half-width of a shaded band around each value.
+        in_legend: Whether the label is shown. The table of points has it either way.
     """
 
     label: str
@@ -51,6 +52,7 @@ class Series:
     style: Style = Style.OBSERVED
     colour: int = BLUE
     band: ArrayLike | None = None
+    in_legend: bool = True
 
 
 @dataclass(frozen=True)

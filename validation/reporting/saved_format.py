@@ -54,7 +54,7 @@ def _write_series(series: Series) -> _JsonObject:
         "style": series.style,
         "colour": series.colour,
         "band": series.band,
-    }
+    } | ({} if series.in_legend else {"in_legend": False})
 
 
 def read_report(path: Path) -> dict[str, Any]:
@@ -106,4 +106,5 @@ def _read_series(series: _JsonObject) -> Series:
         style=Style(series["style"]),
         colour=series["colour"],
         band=series["band"],
+        in_legend=series.get("in_legend", True),
     )

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from spectral import GramSpectrum, InputError, ListedSpectrum, Spectrum
+from spectral.arrays import Array
+from spectral.kernels.networks import NetworkKernel
 from spectral.numerics import cube
 from spectral.numerics.spaces import CUBE
-from validation.reporting.figures import Panel, Series, Style
+from validation.reporting.figures import GREY, Panel, Series, Style
 from validation.reporting.results import Result, Settings
 
 _MOST_SPECTRA = 24
 _CLEAR = 3
 """A measured eigenvalue is drawn if it is this many standard errors above 0."""
+_GUIDE_LIFT = 0.06
+"""A guide lies above the eigenvalues by this share of their range, so that it hides none."""
 _ANGLES = 301
 """A kernel is drawn at this many even angles, whose cosines crowd near ±1, where it is steep."""
 
@@ -26,7 +30,7 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     Args:
         *spectra: From 1 to 24 results of `spectrum` or `model_spectrum`, or other lists of
             eigenvalues by degree. Each gets a colour.
-        labels: What the legend calls them. By default their kernels and dims.
+        labels: What the legend calls them. By default, what sets each apart.
 
     Returns:
         A figure, with a second panel for those that have a kernel. Its table lists the points.
@@ -36,28 +40,45 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     if labels and (isinstance(labels, str) or len(labels) != len(spectra)):
         raise InputError(f"Give a list of {len(spectra)} labels, one for each spectrum.")
     names = [own.name if isinstance(own, ListedSpectrum) else own.kernel.name for own in spectra]
+    title, usual_labels = _title_and_labels(spectra)
     decay, kernels, notes = [], [], []
-    for colour, found in enumerate(spectra):
-        label = (
-            labels[colour]
-            if labels
-            else f"{names[colour]}, dim {found.dim}" + (", cube" if found.space == CUBE else "")
-        )
+    for colour, (found, label) in enumerate(zip(spectra, labels or usual_labels, strict=True)):
         if isinstance(found, ListedSpectrum):
             decay.append(_listed_series(found, label, colour))
             continue
-        decay += _eigenvalue_series(found, label, colour)
+        degrees = np.arange(found.max_degree + 1)
+        decay.append(Series(label, degrees, _logs(found), Style.POINTS, colour))
         kernels += _kernel_series(found, label, colour)
         notes += found.remarks()
+    decay += _slope_guides(spectra)
     panels = [Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, "symlog", "linear")]
     if kernels:
-        title = "Kernel and truncated expansion"
-        panels.append(Panel(title, "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"))
+        heading = "Kernel (solid) and its truncated expansion (dashed)"
+        panels.append(Panel(heading, "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"))
     settings: Settings = {
         "kernel": names,
         "dim": [found.dim for found in spectra],
     }
-    return Result("spectra", "", settings, panels, notes=notes)
+    return Result("spectra", title, settings, panels, notes=list(dict.fromkeys(notes)))
+
+
+def _title_and_labels(spectra: Sequence[Spectrum | ListedSpectrum]) -> tuple[str, list[str]]:
+    """Say what all the spectra share once, and in each one's label only what sets it apart."""
+    traits = [_traits(found) for found in spectra]
+    shared = [trait for trait in traits[0] if all(trait in own for own in traits)]
+    labels = [", ".join(trait for trait in own if trait not in shared) for own in traits]
+    plain = "eigenvalues" if len(spectra) == 1 else "as in the title"
+    return ", ".join(shared), [label or plain for label in labels]
+
+
+def _traits(found: Spectrum | ListedSpectrum) -> list[str]:
+    place = f"dim {found.dim}" + (", cube" if found.space == CUBE else "")
+    if isinstance(found, ListedSpectrum):
+        return [found.name, place]
+    if not isinstance(found.kernel, NetworkKernel):
+        return [found.kernel.name, place]
+    kind, _, _ = found.kernel.name.partition(" (")
+    return [kind, *found.kernel.architecture.traits, place]
 
 
 def _listed_series(found: ListedSpectrum, label: str, colour: int) -> Series:
@@ -69,29 +90,43 @@ def _listed_series(found: ListedSpectrum, label: str, colour: int) -> Series:
     return Series(label, np.arange(len(values)), np.log10(values), Style.OBSERVED, colour, band)
 
 
-def _eigenvalue_series(found: Spectrum, label: str, colour: int) -> list[Series]:
-    """Give the eigenvalues and, if it is known, a line of their limiting slope through the last."""
-    degrees = np.arange(found.max_degree + 1)
-    logs = found.log_eigenvalues / math.log(10)
-    points = Series(label, degrees, logs, Style.POINTS, colour)
-    excess = found.kernel.hints.decay_excess
-    if excess is None or found.space == CUBE or not np.isfinite(logs[1:]).any():
-        return [points]
-    power = found.dim + excess
-    last = degrees[np.isfinite(logs)][-1]
-    ends = np.array([max(1, last / 3), last])
-    line = logs[last] - power * np.log10(ends / last)
-    return [points, Series(f"limiting slope −{power}", ends, line, Style.GUIDE, colour)]
+def _logs(found: Spectrum) -> Array:
+    return np.asarray(found.log_eigenvalues / math.log(10))
+
+
+def _slope_guides(spectra: Sequence[Spectrum | ListedSpectrum]) -> list[Series]:
+    """Give one line for each limiting slope, just above the highest degrees that have it."""
+    groups: dict[float, list[int]] = {}
+    computed = {index: found for index, found in enumerate(spectra) if isinstance(found, Spectrum)}
+    logs = {index: _logs(found) for index, found in computed.items()}
+    for index, found in computed.items():
+        excess = found.kernel.hints.decay_excess
+        if excess is not None and found.space != CUBE and np.isfinite(logs[index][2:]).any():
+            groups.setdefault(found.dim + excess, []).append(index)
+    guides = []
+    for power, members in groups.items():
+        degrees = np.concatenate([np.flatnonzero(np.isfinite(logs[index])) for index in members])
+        values = np.concatenate([logs[index][np.isfinite(logs[index])] for index in members])
+        ends = np.array([max(1, degrees.max() / 4), degrees.max()])
+        under = degrees >= ends[0]
+        height = np.max(values[under] + power * np.log10(degrees[under]))
+        line = height + _GUIDE_LIFT * np.ptp(values) - power * np.log10(ends)
+        colour = members[0] if len(members) == 1 else GREY
+        guides.append(Series(f"limiting slope −{power:g}", ends, line, Style.BOUND, colour))
+    return guides
 
 
 def _kernel_series(found: Spectrum, label: str, colour: int) -> list[Series]:
+    """Give the kernel and its expansion. The first panel's legend serves for their colours."""
     cosines = np.cos(np.linspace(np.pi, 0, _ANGLES))
     if found.space == CUBE:
         cosines = cube.cosines(found.dim)[np.unique(cube.distances(cosines, dim=found.dim))]
-    truncated = found.truncated_kernel(cosines)
+    for pole in found.kernel.poles:
+        cosines = cosines[np.abs(cosines - pole.place) > 1 / _ANGLES]
+    truncated, cut = found.truncated_kernel(cosines), f"{label}, up to degree {found.max_degree}"
     return [
-        Series(label, cosines, found.kernel(cosines), Style.EXACT, colour),
-        Series(f"up to degree {found.max_degree}", cosines, truncated, Style.BOUND, colour),
+        Series(label, cosines, found.kernel(cosines), Style.EXACT, colour, in_legend=False),
+        Series(cut, cosines, truncated, Style.BOUND, colour, in_legend=False),
     ]
 
 
