@@ -10,7 +10,7 @@ from spectral import Architecture, Dataset, DivergenceError, InputError, Problem
 from spectral import sample_sphere as sphere
 from validation import forecast, forecast_cost, forecast_curves, load_result
 from validation.forecasting import spending
-from validation.forecasting.design import Design, Shape, first_design
+from validation.forecasting.design import Design, Shape, first_design, widened
 from validation.forecasting.extrapolation import extrapolate
 from validation.forecasting.measuring import Measurements
 from validation.forecasting.record import Status
@@ -197,3 +197,13 @@ def test_the_cost_does_not_grow_with_the_width():
 def test_bad_input(problem, options, message):
     with pytest.raises(InputError, match=message):
         forecast(problem, **options)
+
+
+@pytest.mark.parametrize("problem", [LARGE, SHALLOW])
+def test_every_width_has_a_design_that_widens_into_the_real_network(problem):
+    for width in range(500, 3000, 6):
+        design = first_design(problem, width, budget=1e30)
+        assert 0.95 * width < design.main.total <= width
+        for _ in range(5):
+            design = widened(problem, design)
+        assert design.is_real

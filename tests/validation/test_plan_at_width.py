@@ -83,7 +83,8 @@ def test_the_search_admits_when_no_width_will_do():
 
 
 @pytest.mark.slow
-def test_the_steps_and_the_width_hold_in_real_training():
+def test_the_steps_and_the_width_hold_in_real_training(monkeypatch):
+    monkeypatch.setattr(spending, "_LEAST_BUDGET", 3e10)
     found = rows(plan_at_width(LARGE, width=600, error=0.5, progress=False))
     steps, exact_steps = (found[f"steps_to_error{end}"]["value"] for end in ("", "_infinite"))
     assert steps < 0.9 * exact_steps

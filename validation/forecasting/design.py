@@ -100,7 +100,8 @@ def first_design(problem: Problem, width: int, budget: float) -> Design:
     design = _design(problem, width, _FIRST_TOTAL, _FIRST_BLOCK)
     while not design.reaches_width:
         larger = _design(problem, width, 2 * design.main.total, _FIRST_BLOCK)
-        if _AMPLE_RUNS * design_work(problem, larger) > budget:
+        # Rounding the blocks can leave even the largest design short of the real width.
+        if larger == design or _AMPLE_RUNS * design_work(problem, larger) > budget:
             break
         design = larger
     return design
