@@ -20,19 +20,23 @@ def convolution():
     return nn.Sequential(*filters, nn.Linear(256, 1))
 
 
+PRODUCT, SQUARES = "x1 + 2*x1*x3", "x1 + x1^2 - x3^2"
+"""These have the same energies, in different harmonics of degree 2."""
+
 CASES = {
-    "relu-64": (partial(mlp, 5, 64, 64), 0.1),
-    "relu-256": (partial(mlp, 5, 256, 256), 0.03),
-    "one-layer-2048": (partial(mlp, 5, 2048), 0.003),
-    "convolution": (convolution, 0.01),
+    "relu-64": (partial(mlp, 5, 64, 64), 0.1, PRODUCT),
+    "relu-256": (partial(mlp, 5, 256, 256), 0.03, PRODUCT),
+    "wide-product": (partial(mlp, 5, 2048), 0.003, PRODUCT),
+    "wide-squares": (partial(mlp, 5, 2048), 0.003, SQUARES),
+    "convolution": (convolution, 0.01, PRODUCT),
 }
 
 
 def main():
     print(f"| Module | lr | Predicted | Linearised | Trained | Verdict |\n{'|---' * 6}|")
     for name in sys.argv[1:] or CASES:
-        make, lr = CASES[name]
-        problem = Problem("x1 + 2*x1*x3", steps=400, lr=lr, batch_size=16)
+        make, lr, target = CASES[name]
+        problem = Problem(target, steps=400, lr=lr, batch_size=16)
         result = validate(problem, Simulation(test_points=1000), model=make, progress=False)
         last = result.rows[-1]
         errors = [

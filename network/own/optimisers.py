@@ -62,7 +62,8 @@ def describe_optimiser(optimiser: Optimizer, parameters: list[Tensor]) -> str:
     options = []
     for name in optimiser.defaults:
         values = list(dict.fromkeys(repr(group[name]) for group in optimiser.param_groups))
-        is_usual = name not in defaults or values[0] == repr(defaults[name].default)
+        first = optimiser.param_groups[0][name]
+        is_usual = name not in defaults or first == defaults[name].default
         if len(values) > 1 or not (is_usual or name == "lr"):
             options.append(f"{name}={' or '.join(values)}")
     if len(_parameters(optimiser)) != len(parameters):

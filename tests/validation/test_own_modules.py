@@ -33,6 +33,7 @@ def test_a_fixed_isotropic_kernel_agrees(tmp_path):
     assert table["step"].tolist() == [0, 10, 20, 30, 40]
     np.testing.assert_allclose(table["linearised"], table["observed"], rtol=1e-4)
     np.testing.assert_allclose(table["predicted"], table["observed"], rtol=0.1)
+    assert result.panels[0].title == "SGD, lr 0.1: agrees"
     assert result.settings["model"] == "Linear (4 weights)"
     assert not {"width", "depth", "init"} & set(result.settings)
     result.save(tmp_path)
@@ -127,6 +128,15 @@ def test_on_data_the_linearised_modules_predict():
     result = validate(problem, RUNS, model=line)
     assert result.findings["verdict"] == "agrees"
     np.testing.assert_allclose(result.table["predicted"], result.table["observed"], rtol=1e-4)
+
+
+def test_on_the_cube_the_linearised_modules_predict_each_degree():
+    problem = Problem("x1", dim=8, steps=10, lr=0.8, batch_size=4096, domain="cube")
+    result = spectral_bias(problem, RUNS, model=lambda: nn.Linear(8, 1))
+    [row] = result.findings["degrees"]
+    assert "linearised" in result.notes[0] and "eigenvalue" not in row
+    # ⟨x, x'⟩ has the eigenvalue 1/8 on the cube too.
+    assert row["predicted_final"] == pytest.approx(row["start"] * 0.9**10, rel=0.02)
 
 
 def test_classes_and_a_held_out_set_are_reported():

@@ -156,6 +156,12 @@ def _notes(evidence: Evidence, judgement: Judgement | None, columns: dict[str, A
 
 def _reason(judgement: Judgement, has_spectrum: bool) -> str:
     reasons = []
+    if (step := judgement.kernel_moves_from_step) is not None:
+        reasons.append(
+            f"The real modules leave the linearised ones by step {step}: their kernel moves."
+        )
+    elif judgement.verdict == Verdict.AGREES:
+        reasons.append("The real modules stay with the linearised ones throughout.")
     if (step := judgement.spectrum_fails_from_step) is not None:
         reasons.append(
             f"Even linearised, the modules leave the prediction by step {step}: their kernels "
@@ -163,18 +169,12 @@ def _reason(judgement: Judgement, has_spectrum: bool) -> str:
         )
     elif judgement.verdict == Verdict.INCONCLUSIVE:
         reasons.append(
-            "The runs vary too much, or learn too little, to test the prediction. "
-            "Use more runs, test points or steps."
+            "The runs vary too much, or learn too little, to test the starting kernel's "
+            "prediction. Use more runs, test points or steps."
         )
     elif has_spectrum and judgement.verdict != Verdict.DISAGREES:
         reasons.append(
-            "Linearised, the modules follow the measured spectrum, and rule out one that is off "
-            f"by a factor of {RIVAL_FACTOR:g}."
+            "Linearised, they follow the measured spectrum, and rule out one that is off by a "
+            f"factor of {RIVAL_FACTOR:g}."
         )
-    if (step := judgement.kernel_moves_from_step) is not None:
-        reasons.append(
-            f"The real modules leave the linearised ones by step {step}: their kernel moves."
-        )
-    elif judgement.verdict == Verdict.AGREES:
-        reasons.append("The real modules stay with the linearised ones throughout.")
     return " ".join(reasons)
