@@ -72,9 +72,9 @@ def _title_and_labels(spectra: Sequence[Spectrum | ListedSpectrum]) -> tuple[str
 
 
 def _traits(found: Spectrum | ListedSpectrum) -> list[str]:
-    place = f"dim {found.dim}" + (", cube" if found.space == CUBE else "")
     if isinstance(found, ListedSpectrum):
-        return [found.name, place]
+        return [found.name, f"dim {found.dim}"]
+    place = f"dim {found.dim}" + (", cube" if found.space == CUBE else "")
     if not isinstance(found.kernel, NetworkKernel):
         return [found.kernel.name, place]
     kind, _, _ = found.kernel.name.partition(" (")
