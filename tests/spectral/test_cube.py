@@ -184,6 +184,43 @@ def test_a_cut_in_high_dimension_changes_nothing(kernel):
     assert ridge_curve(ours, sizes=sizes) == pytest.approx(ridge_curve(whole, sizes=sizes), 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("target", "kernel", "ridge", "noise"),
+    [
+        ("x1 + 3*x1*x2", KERNELS["relu"], 0, 0),
+        ("sign(x1 + x2 + x3 + x4 + x5)", KERNELS["relu"], 0, 0.3),
+        ("x1 + 3*x1*x2", KERNELS["relu"], 0.1, 0.2),
+        ("x1 + 9*x1*x2*x3", as_kernel("1 + t"), 0, 0.1),
+        ("random_labels", KERNELS["laplace"], 0.5, 0),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("size", [40, 128, 300])
+def test_regression_where_samples_repeat_against_real_fits(target, kernel, ridge, noise, size, rng):
+    problem = Problem(target, 7, kernel=kernel, noise=noise, domain="cube")
+    points, signs = all_points(7), np.sign(all_points(7))
+    gram, values, errors = kernel(signs @ signs.T / 7), problem.target(points), []
+    for _ in range(40):
+        drawn = rng.integers(128, size=size)
+        labels = rng.integers(2, size=size) if target == "random_labels" else values[drawn]
+        labels = labels + noise * rng.standard_normal(size)
+        system = gram[np.ix_(drawn, drawn)] + max(ridge, 1e-7) * np.eye(size)
+        fit = gram[:, drawn] @ np.linalg.solve(system, labels)
+        chance = problem.target.residual_energy
+        errors.append([np.mean((fit - values) ** 2) + chance, np.mean((fit[drawn] - labels) ** 2)])
+    found = problem.domain.ridge_estimate(problem.dynamics, size, ridge, noise)
+    # Beside the runs' own error, the estimate is one for many points, of which there are 128.
+    allowed = 3 * np.std(errors, axis=0) / 40**0.5 + 0.05 * np.mean(errors, axis=0) + 1e-9
+    assert np.all(np.abs(found[:2] - np.mean(errors, axis=0)) < allowed)
+
+
+@pytest.mark.parametrize(("ridge", "noise"), [(0, 0), (0.3, 0.1)])
+def test_that_estimate_joins_the_usual_one_where_repeats_are_rare(ridge, noise):
+    problem = Problem("x1 + 30*x1*x2", 30, init="mirrored", noise=noise, domain="cube")
+    below, above = ridge_curve(problem, sizes=2**30 * 1e-6 * np.array([1 - 1e-9, 1]), ridge=ridge)
+    assert below != above == pytest.approx(below, rel=1e-4)
+
+
 def test_the_domain_follows_the_target_the_spectrum_and_replace():
     problem = Problem("x1^2 + x2", 4, domain="cube")
     assert list(problem.target.energies) == [0, 1]
