@@ -35,11 +35,14 @@ def test_the_report_leads_with_the_answer_and_names_the_cause(tmp_path):
     assert last["forecast"] != last["observed"]
     assert result.notes[0].startswith(f"In 60 steps the error fell to {last['observed']:.3g}")
     assert ["Corollary 4" in note for note in result.notes].count(True) == 1
-    assert "forecast" in labels(result)
 
     result.save(tmp_path)
     plain = load_result(tmp_path).without_bounds()
-    assert labels(plain) == ["SGD, with 95% band over runs", "exact curve", "forecast"]
+    assert labels(plain) == [
+        "SGD, with 95% band over runs",
+        "forecast for width 200",
+        "exact curve",
+    ]
     assert plain.rows == load_result(tmp_path).rows
 
 

@@ -1,5 +1,7 @@
 """A comparison as a figure."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,7 +31,10 @@ def decay_panel(comparison: Comparison, axis: str) -> Panel:
     ]
     title = f"{problem.init}: {comparison.verdict}"
     if whole := comparison.whole_curve:
-        series.append(forecast_series(whole.forecast, "forecast", x(whole.forecast.steps), PINK))
+        # A line through the runs would hide a forecast that is right.
+        series[0] = replace(series[0], style=Style.POINTS)
+        name = f"forecast for width {whole.forecast.width:,}"
+        series.insert(1, forecast_series(whole.forecast, name, x(whole.forecast.steps), PINK))
         title += f"; forecast: {whole.verdict}"
     takeover = comparison.finite_width_from_step
     mark = None if takeover is None else (float(x([takeover])[0]), "finite width takes over")

@@ -20,8 +20,8 @@ _BOUNDS = {
 }
 _STATUSES = {
     BoundStatus.HOLDS: "stay below {bound}",
-    BoundStatus.EXCEEDED: "pass {bound} at step {step}",
-    BoundStatus.UNCLEAR: "may pass {bound} at step {step} (they are too few to be sure)",
+    BoundStatus.EXCEEDED: "lie above {bound} at step {step}",
+    BoundStatus.UNCLEAR: "lie above {bound} at step {step}, but are too few to be sure",
 }
 
 

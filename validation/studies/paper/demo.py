@@ -12,11 +12,13 @@ def demo(quick: bool, seed: int, device: str) -> Result:
     """Validate one linear target under both initialisations, and join the two results."""
     simulation = paper_simulation(quick, seed, device)
     halves = {init: validate(Problem("sqrt(5)*x1", init=init), simulation) for init in _INITS}
-    rates, notes = [], []
+    rates, answers, details = [], [], []
     rows: list[Row] = []
     for init, half in halves.items():
         rates.append({"init": init, **half.findings["rates"][0]})
-        notes += [f"[{init}] {note}" for note in half.notes]
+        answer, *others = (f"[{init}] {note}" for note in half.notes)
+        answers.append(answer)
+        details += others
         rows += [{"init": init, **row} for row in half.table.rows()]
     return Result(
         kind="demo",
@@ -24,6 +26,6 @@ def demo(quick: bool, seed: int, device: str) -> Result:
         settings=halves["symmetric"].settings | {"init": list(_INITS)},
         panels=[half.panels[0] for half in halves.values()],
         findings={"rates": rates},
-        notes=notes,
+        notes=[*answers, *details],
         rows=rows,
     )
