@@ -12,7 +12,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1]))
 
 from spectral import Architecture, Dataset, InputError, Problem, predict, stable_lr
-from spectral.domains.data import moments
+from spectral.domains.data.sampling import moments
 from tests.oracles.second_moments import normalised_curve
 
 SIZE, STEPS, FIRST_SEED = 150, 400, 1000

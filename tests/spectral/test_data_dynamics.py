@@ -19,7 +19,8 @@ from spectral import (
     stable_lr,
     steps_to_error,
 )
-from spectral.domains.data import basis, moments
+from spectral.domains.data import basis
+from spectral.domains.data.sampling import moments
 from tests.oracles import second_moments
 from tests.oracles.second_moments import normalised_curve
 

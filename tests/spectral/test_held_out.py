@@ -81,6 +81,7 @@ def test_full_batch_scores_are_exact(three_classes, is_large, rng, monkeypatch):
     "options",
     [
         {"batch_size": 1, "noise": 0.3},
+        {"batch_size": 3, "momentum": 0.8},
         {"batch_size": 50, "init": "gaussian"},
         {"batch_size": None, "init": "gaussian"},
     ],

@@ -21,7 +21,7 @@ from spectral import (
     stable_lr,
     steps_to_error,
 )
-from spectral.domains.data import moments
+from spectral.domains.data.sampling import moments
 from tests.oracles import momentum as oracle
 
 RANKS = np.arange(1.0, 2001)

@@ -1,6 +1,7 @@
 """The runs' held-out error and accuracy, beside those at infinite width."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -60,8 +61,10 @@ def _last(name: str, values: Array, stderrs: Array) -> str:
     return f"{written(name, values[-1])} ± {margin}"
 
 
-def score_panels(runs: Runs, prediction: Prediction | None) -> list[Panel]:
-    """Plot the held-out error and the accuracies against the step, where the data has them."""
+def score_panels(
+    runs: Runs, prediction: Prediction | None, x: Callable[[Array], Array], xlabel: str
+) -> list[Panel]:
+    """Plot the held-out error and the accuracies where the data has them, at x(steps)."""
     errors: list[Series] = []
     accuracies: list[Series] = []
     for name, observed in observed_scores(runs).items():
@@ -69,12 +72,12 @@ def score_panels(runs: Runs, prediction: Prediction | None) -> list[Panel]:
         side, colour, line = ("held out", ORANGE, BLACK)
         if name == ACCURACY:
             side, colour, line = ("training", BLUE, GREY)
-        series.append(observed_series(f"{side}: runs", runs.steps, observed, colour))
+        series.append(observed_series(f"{side}: runs", x(runs.steps), observed, colour))
         if prediction is not None:
             label, values = f"{side}: infinite width", prediction.scores[name].value
-            series.append(Series(label, prediction.steps, values, Style.EXACT, line))
+            series.append(Series(label, x(prediction.steps), values, Style.EXACT, line))
     panels = [
-        Panel("Held-out error", "step", ERROR_LABEL, errors),
-        Panel("Accuracy", "step", "share classified correctly", accuracies, yscale="linear"),
+        Panel("Held-out error", xlabel, ERROR_LABEL, errors),
+        Panel("Accuracy", xlabel, "share classified correctly", accuracies, yscale="linear"),
     ]
     return [panel for panel in panels if panel.series]

@@ -18,7 +18,7 @@ from spectral.kernels.named import KernelLike
 from validation.comparison.figure import AXES, decay_panel
 from validation.comparison.judging import compare, needed_steps
 from validation.comparison.own.evidence import gather
-from validation.comparison.own.report import own_result
+from validation.comparison.own.report import Axis, own_result
 from validation.comparison.pairing import require_room_for_twins
 from validation.comparison.scores import score_panels
 from validation.comparison.tables import comparison_findings, curve_rows
@@ -94,7 +94,10 @@ def validate(
         kind="validate",
         title=run_title(runs),
         settings=run_settings(runs),
-        panels=[decay_panel(comparison, axis), *score_panels(runs, prediction)],
+        panels=[
+            decay_panel(comparison, axis),
+            *score_panels(runs, prediction, _positions(problem, axis), AXES[axis]),
+        ],
         findings=comparison_findings(comparison),
         notes=comparison_notes(comparison),
         rows=curve_rows(comparison, shown),
@@ -110,5 +113,8 @@ def _validate_own(
     simulation = replace(simulation, checkpoints=np.union1d(shown, early))
     degrees = [] if problem.domain.harmonic_target is None else usual_degrees(problem)
     evidence = gather(problem, simulation, own, degrees, always_linearise=True, progress=progress)
-    x = np.asarray if axis == "step" else problem.step_sizes.elapsed
-    return own_result(evidence, shown, x, AXES[axis])
+    return own_result(evidence, shown, _positions(problem, axis), AXES[axis])
+
+
+def _positions(problem: Problem, axis: str) -> Axis:
+    return np.asarray if axis == "step" else problem.step_sizes.elapsed

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectral import Prediction
 from spectral.arrays import Array
+from spectral.domains.data.scoring.scores import scores_in_words
 from validation.forecasting.design import Shape
 from validation.forecasting.record import Cause, Forecast, Status
 from validation.reporting.figures import BLACK, GREEN, ORANGE, PALETTE, Panel, Series, Style
@@ -61,8 +63,18 @@ def _notes(forecasts: Sequence[Forecast]) -> list[str]:
         *(f"Width {own.width:,}: {outcome(own)}" for own in forecasts),
         _source(forecasts),
         *(" ".join([f"Width {own.width:,}:", *causes(own), basis(own)]) for own in forecasts),
+        *_scores(prediction),
         *prediction.remarks(),
         prediction.bounds_remark(),
+    ]
+
+
+def _scores(prediction: Prediction) -> list[str]:
+    """Give the last held-out error and accuracy, which are known only at infinite width."""
+    last = {name: score.value[-1] for name, score in prediction.scores.items()}
+    return [
+        f"Only the training error is forecast. At infinite width: {sentence}"
+        for sentence in scores_in_words(last)
     ]
 
 

@@ -201,7 +201,7 @@ class GramBasis:
                 return modes
             # A finer rule for the labels is cheap, and may show that no more is needed.
             labelled = self._of_labels
-            if labelled.products < 2 * leading.krylov.products and not labelled.is_complete:
+            if labelled.products < leading.krylov.products and not labelled.is_complete:
                 changed = self._grow(labelled, _MOST_RITZ_PAIRS)
             elif leading.can_resolve_more(FINE):
                 changed = self._grow(leading.krylov, _MOST_LEADING_RITZ_PAIRS)

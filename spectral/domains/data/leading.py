@@ -14,7 +14,7 @@ from spectral.dynamics.modes import Modes
 from spectral.eigen.matrices.krylov import Eigenbasis, Krylov
 from spectral.eigen.matrices.tiles import TiledGram
 
-ROUGH, FINE = 3e-3, 1e-5
+ROUGH, FINE = 3e-3, 1e-4
 """An eigenpair's residual over its eigenvalue: for SGD's noise, and for Theorem 3."""
 _PROBES = 14
 _LARGEST_RESIDUAL = 1e-9

@@ -12,8 +12,8 @@ from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.dynamics import DataDynamics
 from spectral.domains.data.full_batch import FullBatchDynamics
-from spectral.domains.data.moments import SecondMoments
-from spectral.domains.data.stability import ALL_MODES, LEADING_MODES_ERROR, stable_step
+from spectral.domains.data.sampling.moments import SecondMoments
+from spectral.domains.data.sampling.stability import ALL_MODES, LEADING_MODES_ERROR, stable_step
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import sgd
 from spectral.dynamics.schedule import Schedule

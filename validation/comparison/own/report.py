@@ -91,7 +91,7 @@ def own_result(evidence: Evidence, shown: Array, x: Axis, xlabel: str) -> Result
     by_degree, degree_rows = degree_curves(evidence, x)
     if by_degree:
         panels.append(Panel("Error by degree", xlabel, ERROR_LABEL, by_degree))
-    panels += score_panels(runs, None)
+    panels += score_panels(runs, None, x, xlabel)
     findings = (asdict(judgement) if judgement else {}) | {"verdict": verdict}
     if evidence.prediction is not None:
         findings["stable_lr"] = evidence.prediction.stable_lr

@@ -25,6 +25,7 @@ _SMALL_GAP, _LARGE_GAP = 0.05, 0.25
 """A gap below the first is not worth a remark. One above the second is, even if it is unclear."""
 _ROUNDING = 1e-6
 """Two errors below this share of the target's norm are both 0, as far as a fit can show."""
+_SAME = 1e-12
 _LOW_DEGREES, _MOST_DEGREES = 3, 8
 _LOW_DIM = 5
 _ERROR_LABEL, _SIZE_LABEL = "error / norm of the target", "training points"
@@ -78,11 +79,11 @@ class RidgeStudy:
 
 
 def _root_mean(squares: Array, energies: Array) -> Measured:
-    """An error of exactly 0 has no spread either."""
     found, is_zero = normalised_error(squares, energies), ~squares.any(axis=0)
-    return Measured(
-        np.where(is_zero, 0, found.value), np.where(is_zero, 0, found.stderr), found.runs
-    )
+    # Fits that all use the same points differ only by rounding, and errors of 0 not at all.
+    is_same = is_zero | (found.stderr < _SAME * found.value)
+    stderr = np.where(is_same & (found.runs > 1), 0, found.stderr)
+    return Measured(np.where(is_zero, 0, found.value), stderr, found.runs)
 
 
 def ridge_result(study: RidgeStudy, settings: Settings) -> Result:
@@ -239,7 +240,10 @@ def _notes(study: RidgeStudy, noise: str) -> list[str]:
             "the fits take the shortest weights that fit best."
         )
     if isinstance(data := study.problem.target, Dataset) and data.test is not None:
-        notes.append("The estimate takes the test set to be drawn as the training set was.")
+        notes.append(
+            "The estimate takes the test set to be drawn as the training set was. The fits' "
+            "standard errors leave out the luck of that one test set."
+        )
         return [*notes, *(own for own in study.problem.domain.remarks if "are held out" not in own)]
     return [*notes, *study.problem.domain.remarks]
 

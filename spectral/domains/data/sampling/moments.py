@@ -15,10 +15,10 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
-from spectral.domains.data.grouped_moments import GroupedMoments, group_moments
-from spectral.domains.data.momentum import exact_steps, momentum_strides
-from spectral.domains.data.point_groups import group_points, point_profiles
-from spectral.domains.data.strides import strides
+from spectral.domains.data.sampling.grouped_moments import GroupedMoments, group_moments
+from spectral.domains.data.sampling.momentum import exact_steps, momentum_strides
+from spectral.domains.data.sampling.point_groups import group_points, point_profiles
+from spectral.domains.data.sampling.strides import strides
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.runtime.cancellation import stop_if_cancelled

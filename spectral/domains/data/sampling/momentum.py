@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.domains.data.grouped_moments import GroupedMoments, Moments
-from spectral.domains.data.strides import steady_stretch
+from spectral.domains.data.sampling.grouped_moments import GroupedMoments, Moments
+from spectral.domains.data.sampling.strides import steady_stretch
 from spectral.dynamics.schedule import Schedule
 from spectral.runtime.cancellation import stop_if_cancelled
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spectral.arrays import Array
-from spectral.domains.data.grouped_moments import GroupedMoments, Moments
+from spectral.domains.data.sampling.grouped_moments import GroupedMoments, Moments
 from spectral.dynamics.schedule import Schedule
 from spectral.runtime.cancellation import stop_if_cancelled
 
