@@ -67,6 +67,13 @@ def problem(steps=2000, **options):
     return sp.Problem("x1*x2", steps=steps, **options)
 
 
+def power_law(size):
+    ranks = np.arange(1.0, size + 1)
+    columns = np.column_stack([ranks**-2, ranks**-3])
+    np.savetxt("modes.csv", columns, delimiter=",", header="eigenvalue,energy", comments="")
+    return sp.predict(sp.Problem(sp.load_spectrum("modes.csv", complete=True))).table()
+
+
 def runs(count=4):
     return net.Simulation(200, count)
 
@@ -99,6 +106,30 @@ JOBS = {
         lambda n: command(f"predict --target x1 --schedule inverse --steps {n}"),
     ),
     "plan: dim": (10, 0, lambda n: command(f"plan --target x1*x2*x3 --dim {n}")),
+    "eigenvalues, cube: dim": (1000, 1, lambda n: command(f"eigenvalues --domain cube --dim {n}")),
+    "eigenvalues, cube: degree": (
+        100,
+        2,
+        lambda n: command(f"eigenvalues --domain cube --dim 2000 --max-degree {n}"),
+    ),
+    "plan, cube: dim": (100, 1, lambda n: command(f"plan --domain cube --target x1*x2 --dim {n}")),
+    "plan, momentum: steps": (10**5, 0, lambda n: sp.plan(problem(n, momentum=0.9))),
+    "predict, momentum: steps of 1/t": (
+        10**4,
+        1,
+        lambda n: sp.predict(problem(n, momentum=0.9, schedule="inverse")),
+    ),
+    "predict, momentum: points": (300, 2, lambda n: sp.predict(sp.Problem(data(n), momentum=0.9))),
+    "load_spectrum, ListedSpectrum: eigenvalues": (10**4, 1, power_law),
+    "train, momentum, residual: steps": (
+        500,
+        1,
+        lambda n: net.train(
+            problem(n, architecture=sp.Architecture(residual=0.5), lr=0.01, momentum=0.9),
+            runs(),
+            **QUIET,
+        ),
+    ),
     "validate: steps": (
         2000,
         1,
