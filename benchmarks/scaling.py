@@ -130,6 +130,8 @@ JOBS = {
             **QUIET,
         ),
     ),
+    "ridge: size": (100, 3, lambda n: command(f"ridge --target x1 --runs 4 --sizes 10,{n}")),
+    "ridge: runs": (20, 1, lambda n: command(f"ridge --target x1 --sizes 10,100 --runs {n}")),
     "validate: steps": (
         2000,
         1,
@@ -241,6 +243,17 @@ JOBS = {
         10,
         1,
         lambda n: sp.ridge_curve(problem(), sizes=np.geomspace(9, 1e4, n)),
+    ),
+    "predict, on large data: points": (2000, 2, lambda n: sp.predict(sp.Problem(data(n)))),
+    "predict, held out: points": (
+        1000,
+        2,
+        lambda n: sp.predict(sp.Problem(data(n).split(0.2), batch_size=None)).scores,
+    ),
+    "KernelRegressor: points": (
+        500,
+        3,
+        lambda n: sp.KernelRegressor(PHI, data(n)).variance(data(n).points[:100]),
     ),
     "load_data: rows": (2000, 1, lambda n: sp.load_data(csv_file(n), labels=-1)),
     "gram_matrix: points": (500, 2, lambda n: sp.gram_matrix(PHI, points(n))),

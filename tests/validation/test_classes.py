@@ -45,6 +45,7 @@ def test_several_outputs_train_as_a_plain_torch_network_does(data, train_readout
     assert records["held_out_accuracy"][0, -1] == right.mean()
 
 
+@pytest.mark.slow
 def test_wide_networks_follow_the_predicted_scores(data):
     problem = Problem(data, architecture=Architecture(1), init="mirrored", batch_size=4, lr=1)
     problem, simulation = replace(problem, steps=100), Simulation(width=2000, runs=8)

@@ -11,7 +11,6 @@ from validation.studies.regression.draws import Regression, affordable_sizes
 from validation.studies.regression.report import RidgeStudy, ridge_result
 
 _USUAL_SIZES = (10, 20, 50, 100, 200, 500, 1000)
-_MOST_SIZES, _LARGEST_SIZE = 1000, 10**15
 
 
 def ridge(
@@ -80,8 +79,8 @@ def _read_sizes(problem: Problem, sizes: ArrayLike | None) -> list[int]:
         most = len(data.points) if data.test else max(1, 4 * len(data.points) // 5)
         return sorted({min(size, most) for size in _USUAL_SIZES})
     given = np.ravel(sizes).tolist()
-    limits.require_integer("The number of sizes", len(given), 1, _MOST_SIZES)
-    return sorted({limits.require_integer("A size", size, 1, _LARGEST_SIZE) for size in given})
+    limits.require_integer("The number of sizes", len(given), 1, limits.RIDGE_SIZES)
+    return sorted({limits.require_integer("A size", size, 1, limits.SAMPLES) for size in given})
 
 
 def _sizes_to_measure(
