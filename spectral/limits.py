@@ -12,7 +12,7 @@ from spectral.runtime import quotas
 
 DIM = 100_000
 DEGREE = 20_000
-LISTED_EIGENVALUES = 10**7
+LISTED_EIGENVALUES = 10**6
 DEPTH = 1_000
 DIGITS = 1_000
 RELU_POWER = 50

@@ -100,7 +100,9 @@ class Problem:
     ) -> None:
         require_type("architecture", architecture, Architecture)
         if isinstance(target, ListedSpectrum):
-            kernel = target if kernel is None else kernel
+            # `dataclasses.replace` hands on the kernel that came with the list before.
+            inherited = _origin is not None and isinstance(_origin.target, ListedTarget)
+            kernel = target if kernel is None or inherited else kernel
             target = ListedTarget(target, target.dim or DEFAULT_DIM)
         if _origin is not None and target is _origin.target and _is_another(domain, target):
             target = _origin.source

@@ -138,7 +138,8 @@ def mean_share_left(
 
 def _left_by_squaring(pulls: Array, momentum: float, steps: Array) -> Array:
     """The matrix is [[a, b], [c, d]]. `drift` is a - 1, with the digits that a slow mode needs."""
-    drift, a, b, c, d = -pulls, 1 - pulls, -momentum * pulls, 1.0, momentum
+    drift, a, b = -pulls, 1 - pulls, -momentum * pulls
+    c, d = np.ones_like(pulls), np.full_like(pulls, momentum)
     left, velocity = np.ones((len(steps), len(pulls))), np.zeros((len(steps), len(pulls)))
     for bit in range(int(steps.max()).bit_length()):
         stop_if_cancelled()

@@ -1,5 +1,7 @@
 """A spectrum in the place of a kernel, held against the kernel itself and against simulation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -85,6 +87,11 @@ def test_a_power_law_follows_gradient_descent_and_its_cut_off_version_covers_it(
     )
     cut, uncut = (predict(Problem(each, steps=10**4)) for each in (head, whole))
     assert np.all(np.abs(cut.error - uncut.error) <= cut.error_stderr + 1e-6)
+
+
+def test_replacing_a_listed_target_replaces_its_kernel():
+    first, second = (ListedSpectrum([size], energies=[1], complete=True) for size in (1, 0.5))
+    assert stable_lr(replace(Problem(first), target=second)) == pytest.approx(4)
 
 
 def test_standard_errors_match_the_scatter_of_repeated_measurements():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from network import DegreeProbe, Simulation, train
-from spectral import Architecture, Problem, predict
+from spectral import Architecture, Problem, predict, spectrum
 from validation import ridge, sweep, validate
 
 PROBLEM = Problem("x1 + 2*x1*x2", 4, Architecture(1), "mirrored", steps=100, domain="cube")
@@ -19,6 +19,12 @@ def test_a_wide_network_learns_at_the_cubes_rates_and_not_the_spheres():
     # One run's kernel varies by about 1/√width, which is 1%.
     assert rate["observed_rate"] == pytest.approx(rate["eigenvalue"], rel=0.03)
     assert rate["eigenvalue"] > 1.3 * replace(PROBLEM, domain="sphere").dynamics.eigenvalue(2)
+
+
+def test_a_spectrum_can_be_the_kernel_under_test():
+    doubled = spectrum(2 * PROBLEM.whole_kernel, dim=4, max_degree=1, domain="cube")
+    result = validate(PROBLEM, Simulation(width=500, runs=8), kernel=doubled)
+    assert result.findings["verdict"] == "disagrees"
 
 
 def test_the_measured_error_by_degree_follows_the_exact_one():

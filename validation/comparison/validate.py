@@ -11,7 +11,7 @@ from network.modules.makers import Maker
 from network.own.optimisers import OptimiserMaker
 from network.own.setup import OwnTraining, read_own
 from network.probes.degrees import usual_degrees
-from spectral import InputError, ListedSpectrum, Problem, as_kernel, predict
+from spectral import InputError, ListedSpectrum, Problem, Spectrum, as_kernel, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
@@ -38,7 +38,7 @@ def validate(
     *,
     model: Maker | nn.Module | None = None,
     optimiser: OptimiserMaker | None = None,
-    kernel: KernelLike | None = None,
+    kernel: KernelLike | Spectrum | None = None,
     forecast: bool | None = None,
     axis: str = "step",
     progress: bool = True,
@@ -51,7 +51,8 @@ def validate(
         model: A maker of torch modules, as `train` takes it. Under SGD the prediction then comes
             from their measured spectrum, and linearised modules show why the runs leave it.
         optimiser: One of torch's, as `train` takes it. Only plain SGD has a prediction.
-        kernel: Another kernel to put to the test, in place of the network's own.
+        kernel: Another kernel to put to the test, in place of the network's own. A `Spectrum`
+            stands for its kernel.
         forecast: Whether to hold the runs against the forecast for their width too. By default
             that is done wherever it costs no more than they do, unless `kernel` is given.
         axis: "step", or "lr-sum" to plot against Σ η.
@@ -81,7 +82,7 @@ def validate(
     shown = checkpoint_steps(problem.steps, simulation.checkpoints)
     steps = np.union1d(shown, needed_steps(problem, simulation))
     require_room_for_twins(problem, simulation, steps)
-    theory = problem if kernel is None else replace(problem, kernel=as_kernel(kernel))
+    theory = problem if kernel is None else _with_kernel(problem, kernel)
     smooth = checkpoint_steps(problem.steps, _SMOOTH_STRIDES)
     prediction = predict(theory, checkpoints=np.union1d(steps, smooth))
     if forecast is None and kernel is not None:
@@ -118,3 +119,11 @@ def _validate_own(
 
 def _positions(problem: Problem, axis: str) -> Axis:
     return np.asarray if axis == "step" else problem.step_sizes.elapsed
+
+
+def _with_kernel(problem: Problem, kernel: KernelLike | Spectrum) -> Problem:
+    if isinstance(kernel, ListedSpectrum):
+        raise InputError("The runs' twins need a kernel's values, which a list does not give.")
+    return replace(
+        problem, kernel=kernel.kernel if isinstance(kernel, Spectrum) else as_kernel(kernel)
+    )

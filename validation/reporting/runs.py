@@ -56,12 +56,18 @@ def short_name(problem: Problem) -> str:
     return name
 
 
+def target_and_place(problem: Problem) -> str:
+    """Name the target, the cube if it is on that, and any dimension."""
+    where = ", cube" if problem.domain.space == CUBE else ""
+    dim = f", dim {problem.dim}" if "dim" in problem.settings() else ""
+    return short_name(problem) + where + dim
+
+
 def problem_title(problem: Problem) -> str:
     """Describe the target and the step in one short line."""
     momentum = problem.optimiser.momentum
     steps = f"lr {problem.lr:g}" + (f", momentum {momentum:g}" if momentum else "")
-    where = ", cube" if problem.domain.space == CUBE else ""
-    return f"Target {short_name(problem)}{where}, dim {problem.dim}, {steps}"
+    return f"Target {target_and_place(problem)}, {steps}"
 
 
 def run_title(runs: Runs) -> str:

@@ -46,4 +46,5 @@ def load_spectrum(path: str | Path, **options: Any) -> ListedSpectrum:
     if "degree" in frame and frame["degree"].tolist() != list(map(str, range(len(frame)))):
         raise InputError(f"The degrees in {path} must be 0, 1, 2, ..., with none left out.")
     columns = {own: frame[name].tolist() for name, own in _ARGUMENTS.items() if name in frame}
-    return ListedSpectrum(**{"name": f"spectrum in {Path(path).name}"} | columns | options)
+    options.setdefault("name", f"spectrum in {Path(path).name}")
+    return ListedSpectrum(**columns, **options)

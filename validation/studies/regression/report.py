@@ -16,7 +16,7 @@ from spectral.predictions.ridge import RidgeTheory
 from spectral.runtime.progress import progress_bar
 from validation.reporting.figures import BLACK, BLUE, GREEN, GREY, ORANGE, Panel, Series, Style
 from validation.reporting.results import Result, Row, Settings, rows_of
-from validation.reporting.runs import observed_series, short_name
+from validation.reporting.runs import observed_series, target_and_place
 from validation.reporting.statistics import Measured, mean, normalised_error
 from validation.studies.regression.draws import Fits
 
@@ -95,7 +95,7 @@ def ridge_result(study: RidgeStudy, settings: Settings) -> Result:
     clear = np.compress(study.gaps()[0], study.sizes).tolist()
     return Result(
         kind="ridge",
-        title=f"Regression on {short_name(problem)}, dim {problem.dim}, ridge {study.ridge:g}, "
+        title=f"Regression on {target_and_place(problem)}, ridge {study.ridge:g}, "
         f"{noise}\n{theory.kernel}",
         settings=target | {"kernel": theory.kernel.name, "noise": theory.noise} | settings,
         panels=_panels(study, columns, degrees),

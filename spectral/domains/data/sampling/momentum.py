@@ -177,7 +177,7 @@ def _advance(model: GroupedMoments, state: _State, stride: _Stride, noise: float
     squares = model.residuals(Moments(energies[:, 0, 0], pools[:, 0])) + noise**2
     if stride.late.any():
         system = np.eye(len(squares)) - model.feedback(stride.late[:, 0, 0])
-        squares = np.linalg.solve(system, squares)
+        squares[:] = np.linalg.solve(system, squares)
         more_energies, more_pools = driven(stride.late, squares)
         energies, pools = energies + more_energies, pools + more_pools
     return _State(energies, pools, squares)
