@@ -54,5 +54,7 @@ def test_a_rate_stands_in_its_interval_beside_both_eigenvalues(result, eigenvalu
     [rate], speed = result.findings["rates"], result.findings["speed"]
     assert rate["low_95"] < rate["observed_rate"] < rate["high_95"]
     assert speed["low_95"] < speed["observed"] < speed["high_95"]
+    assert rate["low_95"] + rate["high_95"] == pytest.approx(2 * rate["observed_rate"])
+    assert speed["low_95"] + speed["high_95"] == pytest.approx(2 * speed["observed"])
     assert rate["eigenvalue"] == pytest.approx(eigenvalues["last", 2])
     assert rate["paper_eigenvalue"] == pytest.approx(eigenvalues["all", 2])
