@@ -15,6 +15,7 @@ from spectral import DivergenceError, InputError, Prediction, Problem, predict
 from spectral.domains.sphere.domain import SphereDomain
 from spectral.dynamics.schedule import checkpoint_steps
 from validation.comparison.own.measured_theory import measured_problem
+from validation.reporting.statistics import Measured, normalised_error
 
 _SMOOTH_STRIDES = 100
 
@@ -93,6 +94,12 @@ def gather(
             ) from None
     runs = trained(simulation, model=modules.maker)
     return Evidence(runs, own, degrees, prediction, linearised, remarks)
+
+
+def error_of_degree(runs: Runs, degree: int) -> Measured:
+    """Give the runs' error in one degree, over their whole error at step 0."""
+    records = runs.records
+    return normalised_error(records["degree_energy"][:, :, degree], records["squared_error"][:, 0])
 
 
 def _linearised(maker: Maker) -> nn.Module:

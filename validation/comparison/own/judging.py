@@ -12,7 +12,7 @@ import numpy as np
 from network import Runs
 from spectral import DivergenceError, InputError, Prediction, predict
 from validation.comparison.departures import Gaps, luck_of_draw, parting_index
-from validation.comparison.own.evidence import Evidence
+from validation.comparison.own.evidence import Evidence, error_of_degree
 from validation.comparison.pairing import RIVAL_FACTOR
 from validation.comparison.verdict import FALSE_AGREEMENT, ROUNDING, Verdict
 from validation.reporting.statistics import Measured, normal_quantile, normalised_error
@@ -42,7 +42,7 @@ def judge(evidence: Evidence) -> Judgement | None:
     if prediction is not None:
         gaps = _gaps(linearised, prediction)
         fails = parting_index(gaps)
-        is_sharp = _is_close(gaps) and _rules_out_rivals(gaps, linearised, prediction)
+        is_sharp = _is_close(gaps) and _rules_out_rivals(linearised, prediction, evidence.degrees)
 
     if fails is not None or moves == 1:
         verdict = Verdict.DISAGREES
@@ -56,10 +56,16 @@ def judge(evidence: Evidence) -> Judgement | None:
     return Judgement(verdict, *steps)
 
 
-def _gaps(runs: Runs, prediction: Prediction) -> Gaps:
+def _gaps(runs: Runs, prediction: Prediction, degree: int | None = None) -> Gaps:
+    """Hold the whole error, or its part in one degree, against the prediction."""
     rows = np.searchsorted(prediction.steps, runs.steps)
-    curve, observed = prediction.error[rows], normalised_error(runs.records["squared_error"])
-    return Gaps(observed, curve, luck_of_draw(runs, curve), prediction.error_stderr[rows])
+    if degree is None:
+        observed = normalised_error(runs.records["squared_error"])
+        curve, stderr = prediction.error[rows], prediction.error_stderr[rows]
+    else:
+        observed, found = error_of_degree(runs, degree), prediction.of_degrees([degree])
+        curve, stderr = found.value[rows, 0], found.stderr[rows, 0]
+    return Gaps(observed, curve, luck_of_draw(runs, curve / (curve[0] or 1)), stderr)
 
 
 def _paired_gaps(runs: Runs, linearised: Runs) -> Gaps:
@@ -76,29 +82,36 @@ def _is_close(gaps: Gaps) -> bool:
     return bool(np.all(np.abs(gaps.size) + margin < _WIDEST_MARGIN + gaps.slack))
 
 
-def _rules_out_rivals(gaps: Gaps, runs: Runs, prediction: Prediction) -> bool:
-    """Say whether the runs are at odds with both a smaller kernel's curve and a larger one's."""
+def _rules_out_rivals(runs: Runs, prediction: Prediction, degrees: list[int]) -> bool:
+    """Say whether the runs are at odds with both a smaller kernel's curves and a larger one's.
+
+    A slow degree can hide the others in the whole error, so each degree may serve too.
+    """
+    parts = [None, *degrees]
+    own = [_gaps(runs, prediction, degree) for degree in parts]
     for factor in (1 / RIVAL_FACTOR, RIVAL_FACTOR):
         # A kernel enters the curve only as a factor on the step.
         scaled = replace(prediction.problem, lr=prediction.problem.lr * factor)
         try:
             rival = predict(scaled, checkpoints=runs.steps)
+            rivals = [_gaps(runs, rival, degree) for degree in parts]
         except DivergenceError:  # The runs did not diverge, which rules this rival out.
             continue
         except InputError:  # Its curve rests on degrees that were not measured.
             return False
-        if not _rules_out(gaps, rival):
+        chance = 2 * FALSE_AGREEMENT / len(parts)
+        if not any(_rules_out(*pair, chance) for pair in zip(own, rivals, strict=True)):
             return False
     return True
 
 
-def _rules_out(gaps: Gaps, rival: Prediction) -> bool:
+def _rules_out(gaps: Gaps, rival: Gaps, chance: float) -> bool:
     """Test a rival at the one checkpoint where it should be easiest to tell from the prediction."""
-    observed, chance = gaps.observed, 2 * FALSE_AGREEMENT
-    unmet = np.sqrt(gaps.luck / observed.runs) / 2
-    sampling = np.maximum(observed.margin(chance) / observed.value, normal_quantile(chance) * unmet)
-    margin = sampling + (normal_quantile(chance) * rival.error_stderr + ROUNDING) / observed.value
-    from_rival = replace(gaps, curve=rival.error).size
-    expected = from_rival - gaps.size
+    observed, quantile = gaps.observed, normal_quantile(chance)
+    unmet = quantile * np.sqrt(gaps.luck / observed.runs) / 2
+    sampling = np.maximum(observed.margin(chance) / observed.value, unmet)
+    margin = sampling + (quantile * rival.curve_stderr + ROUNDING) / observed.value + _LEAST_GAP
+    expected = rival.size - gaps.size
     best = int(np.argmax(np.nan_to_num(np.abs(expected) / margin)))
-    return bool(np.sign(expected[best]) * from_rival[best] > margin[best] + _LEAST_GAP)
+    is_nearer = abs(gaps.size[best]) < abs(rival.size[best])
+    return bool(is_nearer and abs(rival.size[best]) > margin[best])

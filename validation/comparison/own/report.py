@@ -6,11 +6,11 @@ from dataclasses import asdict
 
 import numpy as np
 
-from network import Runs, Simulation
+from network import Simulation
 from network.own.setup import OwnTraining
 from spectral import Problem
 from spectral.arrays import Array
-from validation.comparison.own.evidence import Evidence
+from validation.comparison.own.evidence import Evidence, error_of_degree
 from validation.comparison.own.judging import Judgement, judge
 from validation.comparison.pairing import RIVAL_FACTOR
 from validation.comparison.scores import score_columns, score_notes, score_panels
@@ -55,7 +55,7 @@ def degree_curves(evidence: Evidence, x: Axis = np.asarray) -> tuple[list[Series
     runs, prediction = evidence.runs, evidence.prediction
     series, rows = [], []
     for colour, degree in enumerate(evidence.degrees):
-        observed, label = _of_degree(runs, degree), f"degree {degree}"
+        observed, label = error_of_degree(runs, degree), f"degree {degree}"
         series.append(observed_series(label, x(runs.steps), observed, colour))
         row: Row = {
             "degree": degree,
@@ -68,18 +68,13 @@ def degree_curves(evidence: Evidence, x: Axis = np.asarray) -> tuple[list[Series
             steps, values, stderrs = prediction.steps, found.value[:, 0], found.stderr[:, 0]
             row["eigenvalue"] = prediction.problem.dynamics.eigenvalue(degree)
         elif evidence.linearised is not None:
-            steps, (values, stderrs, _) = runs.steps, _of_degree(evidence.linearised, degree)
+            steps, (values, stderrs, _) = runs.steps, error_of_degree(evidence.linearised, degree)
         else:
             rows.append(row)
             continue
         series.append(Series(f"{label}, predicted", x(steps), values, Style.EXACT, colour))
         rows.append(row | {"predicted_final": values[-1], "predicted_stderr": stderrs[-1]})
     return series, rows
-
-
-def _of_degree(runs: Runs, degree: int) -> Measured:
-    records = runs.records
-    return normalised_error(records["degree_energy"][:, :, degree], records["squared_error"][:, 0])
 
 
 def own_result(evidence: Evidence, shown: Array, x: Axis, xlabel: str) -> Result:
@@ -116,7 +111,7 @@ def _columns(evidence: Evidence) -> dict[str, Array]:
     if evidence.linearised is not None:
         linear = normalised_error(evidence.linearised.records["squared_error"])
         measured |= {"predicted": measured.get("predicted", linear), "linearised": linear}
-    measured |= {f"degree_{degree}": _of_degree(runs, degree) for degree in evidence.degrees}
+    measured |= {f"degree_{degree}": error_of_degree(runs, degree) for degree in evidence.degrees}
     columns = {"step": runs.steps}
     for name, (values, stderrs, _) in measured.items():
         columns |= {name: values, f"{name}_stderr": stderrs}
