@@ -30,9 +30,15 @@ CASES = {
     "batch 100": Case(batch=100, steps=40),
     "batch 1000": Case(batch=1000, steps=5),
 }
+SHARED = {
+    "one run, width 2400, batch 64": Case(width=2400, batch=64, steps=120),
+    "one run, width 2400": Case(width=2400, steps=3000),
+    "one run, width 1000": Case(steps=20_000),
+    "one run, width 2400, batch 64, gelu": Case(width=2400, batch=64, steps=40, activation="gelu"),
+}
 
 
-def ours(case, threads):
+def ours(case, threads, runs=None):
     """Give the seconds for each step of each run, through `train`, less its fixed costs."""
     from network import Simulation, train
     from spectral import Architecture, Problem
@@ -49,7 +55,7 @@ def ours(case, threads):
         batch_size=case.batch,
         momentum=case.momentum,
     )
-    runs = 20 if case == Case() else threads
+    runs = runs or (20 if case == Case() else threads)
     simulation = Simulation(
         case.width,
         runs,
@@ -64,6 +70,14 @@ def ours(case, threads):
         return best_time(lambda: train(replace(problem, steps=steps), simulation, progress=False))
 
     return (seconds(case.steps + 1) - seconds(1)) / case.steps / runs
+
+
+def one_run_on_all_cores():
+    """Time a single run on one thread and on all, for the cases that the command line names."""
+    for name, case in SHARED.items():
+        if name in sys.argv[1:] or not sys.argv[1:]:
+            gain = ours(case, 1) / ours(case, len(CORES), runs=1)
+            print(f"{name}: {gain:.2f}x on {len(CORES)} cores", flush=True)
 
 
 def peer(build, case):
@@ -109,6 +123,9 @@ def stream(size):
 
 
 def main():
+    one_run_on_all_cores()
+    if sys.argv[1:] and set(sys.argv[1:]) <= set(SHARED):
+        return
     flops = max(
         2 * 2000**3 / pinned(matrix_product, library) for library in ("torch", "numpy", "jax")
     )

@@ -41,6 +41,8 @@ class Execution:
     device: str
     group: int
     workers: int
+    team: int = 1
+    """The threads that each run may use, where runs are fewer than cores."""
 
 
 def choose_execution(
@@ -123,8 +125,9 @@ def _on_cpu(run: _Run, simulation: Simulation) -> Execution:
     step = run.step_on("cpu")
     needed = run.model_bytes(step) + run.host_bytes
     fitting = _runs_that_fit(simulation, needed, limits.available_memory())
-    workers = min(fitting, simulation.threads or limits.usable_cores())
-    return Execution(step, run.dtype, "cpu", group=1, workers=workers)
+    threads = simulation.threads or limits.usable_cores()
+    workers = min(fitting, threads)
+    return Execution(step, run.dtype, "cpu", group=1, workers=workers, team=threads // workers)
 
 
 def _on_gpu(run: _Run, simulation: Simulation) -> Execution:

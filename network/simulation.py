@@ -26,7 +26,8 @@ class Simulation:
         dtype: "float32", "float64", or "auto": float32, unless updates would be too small for it.
         device: "cpu", "cuda", a card such as "cuda:1", or "auto": the current CUDA GPU if a trial
             step there matches the CPU's, and otherwise the CPU.
-        threads: The most runs that the CPU trains at once. By default one for each core.
+        threads: The most CPU threads to use, by default one for each core. Runs train side by
+            side, and where they are fewer than the threads, each wide run is split among several.
     """
 
     width: int = 1000

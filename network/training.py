@@ -213,6 +213,7 @@ def _train_group(
         step = OptimiserStep(model, own.optimiser, problem.lr)
     else:
         step = execution.step(model, problem.optimiser)
+        step.share_among(execution.team)
     histories = [
         History(model.run(index), problem, simulation, probes, rng, error_probe=stand_in)
         for index, rng in enumerate(streams(simulation.seed, group, Stream.PROBES))

@@ -97,7 +97,7 @@ Format = Annotated[str, Option(help="text, csv, json, markdown or latex.")]
 Out = Annotated[Path, Option(help="Folder for the results.")]
 ImageFormat = Annotated[str, Option(help="png, pdf or svg.")]
 Bounds = Annotated[bool, Option(help="Draw the lines of Corollary 4 and Theorem 3.")]
-Threads = Annotated[int | None, Option(help="Runs in flight.  [default: all cores]")]
+Threads = Annotated[int | None, Option(help="CPU threads to use.  [default: all cores]")]
 Precision = Annotated[
     float | None,
     Option(help="Train until the 95% band is this share.  [default: 0.05, or a fixed budget]"),

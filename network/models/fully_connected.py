@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn.functional import pad
 
 from network.models.activations import FiniteForm, finite_form
 from network.models.base import HiddenLayer, Model, Points
+from network.models.blocks import in_blocks
 from spectral import Architecture, limits
 from spectral.arrays import Array
 from spectral.numerics.sphere import onto_sphere
@@ -267,5 +269,9 @@ def multiply(left: Tensor, right: Tensor) -> Tensor:
     # On the CPU, a stacked product would first copy a padded matrix.
     result = left.new_empty(len(left), left.shape[1], right.shape[2])
     for a, b, out in zip(left, right, result, strict=True):
-        torch.mm(a, b, out=out)
+        in_blocks(partial(_multiply_columns, a, b, out), b.shape[1])
     return result
+
+
+def _multiply_columns(left: Tensor, right: Tensor, out: Tensor, columns: slice) -> None:
+    torch.mm(left, right[:, columns], out=out[:, columns])

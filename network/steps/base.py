@@ -56,6 +56,9 @@ class Step(ABC, Generic[ModelT]):
         """Say whether it serves this activation and this many samples at once."""
         return True
 
+    def share_among(self, threads: int) -> None:
+        """Offer this many threads to each run. Using them must not change the result."""
+
     @abstractmethod
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
         """Take one step on the loss ½(y - f)² for each rate, changing the weights in place.

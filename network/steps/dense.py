@@ -1,8 +1,11 @@
 """The step as matrix products: for large batches, any activation and any device."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
+from network.models.blocks import block_count, in_blocks, shared_blocks
 from network.models.fully_connected import ManyOutputs, Network
 from network.steps.base import Step
 from network.steps.velocity import at_rest
@@ -20,8 +23,16 @@ class DenseStep(Step[Network]):
     def __init__(self, model: Network, optimiser: Optimiser) -> None:
         super().__init__(model, optimiser)
         self._velocity = at_rest(model) if optimiser.momentum else None
+        self._threads = 1
+
+    def share_among(self, threads: int) -> None:
+        self._threads = threads
 
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
+        with shared_blocks(min(self._threads, block_count(self.model.width))):
+            self._advance(points, labels, rates)
+
+    def _advance(self, points: Array, labels: Array, rates: Array) -> None:
         network, velocity, batch = self.model, self._velocity, labels.shape[2]
         batches = torch.as_tensor(points).to(network.weights)
         targets = torch.as_tensor(labels).to(network.weights)
@@ -48,4 +59,8 @@ def _add_products(matrices: Tensor, inputs: Tensor, gradients: Tensor, keep: flo
         return
     # On the CPU, a stacked product would first copy a padded matrix.
     for matrix, own, gradient in zip(matrices, inputs, gradients, strict=True):
-        matrix.addmm_(own.T, gradient, beta=keep)
+        in_blocks(partial(_add_to_rows, matrix, own.T, gradient, keep), len(matrix))
+
+
+def _add_to_rows(matrix: Tensor, left: Tensor, right: Tensor, keep: float, rows: slice) -> None:
+    matrix[rows].addmm_(left[rows], right, beta=keep)

@@ -1,8 +1,10 @@
 """Vectors of whole cache lines for Numba. LLVM maps them onto whatever registers exist.
 
-Offsets count elements from the start of a C-contiguous array, whatever its shape.
+Offsets count elements from the start of a C-contiguous array, whatever its shape. The last few
+intrinsics let threads wait for each other.
 """
 
+import os
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
@@ -154,3 +156,41 @@ def total(_: object, vector: Vector) -> _Intrinsic:
         return _call(builder, "vector.reduce.fadd", vector, zero.type, [zero, values[0]])
 
     return vector.dtype(vector), generate
+
+
+@intrinsic
+def atomic_increment(_: object, counter: types.Array) -> _Intrinsic:
+    """Add 1 to an array's first entry, with no other thread in between. Give what it was."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        return builder.atomic_rmw("add", data, context.get_constant(counter.dtype, 1), "acq_rel")
+
+    return counter.dtype(counter), generate
+
+
+@intrinsic
+def atomic_read(_: object, counter: types.Array) -> _Intrinsic:
+    """Read an array's first entry, and see all that its last writer had written before."""
+
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        return builder.load_atomic(data, "acquire", counter.dtype.bitwidth // 8)
+
+    return counter.dtype(counter), generate
+
+
+@intrinsic
+def yield_core(_: object) -> _Intrinsic:
+    """Let another thread run, if one is waiting for this core."""
+
+    def generate(context: BaseContext, builder: ir.IRBuilder, *_: object) -> None:
+        name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+        kind = ir.FunctionType(_INDEX, [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+
+    return types.void(), generate

@@ -4,7 +4,7 @@ works on tiles that stay in the first-level cache, with a panel of columns in re
 
 from network.compilation import compiled
 from network.steps.simd import fma, lanes, load, splat, store, total, zero_panel
-from network.steps.sparse_rows import Choices, choose
+from network.steps.sparse_rows import Choices, Span, choose
 from spectral.arrays import Array
 
 TILE = 64
@@ -13,9 +13,9 @@ TILE = 64
 
 @compiled
 def add_product(
-    out: Array, left: Array, right: Array, gain: float, width: int, choices: Choices
+    out: Array, left: Array, right: Array, gain: float, columns: Span, choices: Choices
 ) -> None:
-    """out += gain·left·right, in the first `width` columns, skipping the zeros of `left`."""
+    """out += gain·left·right, in these columns, skipping the zeros of `left`."""
     rows, factors, panel, pitch = choices.rows, choices.factors, zero_panel(right), right.shape[1]
     for top in range(0, len(left), TILE):
         slots = min(TILE, len(left) - top)
@@ -24,7 +24,7 @@ def add_product(
                 choose(left[top + slot, low : low + TILE], choices, slot)
                 for i in range(choices.counts[slot]):
                     factors[slot, i] *= gain
-            for j in range(0, width, lanes(panel)):
+            for j in range(columns[0], columns[1], lanes(panel)):
                 for slot in range(slots):
                     target = (top + slot) * out.shape[1] + j
                     sums = load(out, target, panel)
@@ -38,10 +38,9 @@ def add_product(
 def backward(
     matrix: Array, inputs: Array, signals: Array, below: Array, width: int, choices: Choices
 ) -> None:
-    """below = signals·matrixᵀ, wherever the input is not 0."""
+    """below += signals·matrixᵀ, wherever the input is not 0."""
     rows, panel, pitch = choices.rows, zero_panel(matrix), matrix.shape[1]
     step, height = lanes(panel), TILE // 2
-    below.fill(0)
     for top in range(0, len(inputs), TILE):
         slots = min(TILE, len(inputs) - top)
         for low in range(0, inputs.shape[1], height):

@@ -2,13 +2,17 @@
 of active units, four at a time, and updates each row while the backward pass has it at hand.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from network.compilation import compiled, inlined
 from network.steps.simd import fma, lanes, load, prefetch, splat, store, total, zero_line
+from network.steps.team import Member, own_part
 from spectral.arrays import Array
+
+Span: TypeAlias = tuple[int, int]
+"""Where some rows or columns start and stop."""
 
 _NARROWEST_FETCHED = 256
 """Narrower networks stay in the nearest caches anyway."""
@@ -56,9 +60,9 @@ def choose_in_fours(inputs: Array, choices: Choices, slot: int) -> None:
 
 @compiled
 def forward(
-    matrix: Array, share: float, out: Array, width: int, choices: Choices, slot: int
+    matrix: Array, share: float, out: Array, columns: Span, choices: Choices, slot: int
 ) -> None:
-    """out += share·inputs·matrix, for the inputs that the slot lists."""
+    """out += share·inputs·matrix, in these columns, for the inputs that the slot lists."""
     rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
     line = zero_line(matrix)
     for i in range(0, count, 4):
@@ -66,7 +70,7 @@ def forward(
         following = _offsets(rows, i + 4 if i + 4 < count else i, matrix.shape[1])
         fa, fb = splat(share * factors[i], line), splat(share * factors[i + 1], line)
         fc, fd = splat(share * factors[i + 2], line), splat(share * factors[i + 3], line)
-        for j in range(0, width, lanes(line)):
+        for j in range(columns[0], columns[1], lanes(line)):
             _fetch(matrix, following, j)
             part = fma(fa, load(matrix, a + j, line), load(out, j, line))
             part = fma(fb, load(matrix, b + j, line), part)
@@ -84,13 +88,15 @@ def backward(
     width: int,
     choices: Choices,
     slot: int,
+    member: Member,
 ) -> None:
-    """On the active rows, below += share·matrix·signal, then matrix += gain·inputs ⊗ signal.
+    """On a member's active rows, below += share·matrix·signal, then matrix += gain·inputs ⊗ signal.
 
     The sweep starts from the last row, which the forward pass has left in cache.
     """
     rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
-    for i in range((choices.counts[slot] - 1) // 4 * 4, -1, -4):
+    first, last = own_part(member, choices.counts[slot], 4)
+    for i in range((last - 1) // 4 * 4, first - 1, -4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
         following = _offsets(rows, max(i - 4, 0), matrix.shape[1])
         fa, fb = splat(gain * factors[i], line), splat(gain * factors[i + 1], line)
