@@ -40,6 +40,7 @@ def test_a_fixed_isotropic_kernel_agrees(tmp_path):
     assert load_result(tmp_path).findings["verdict"] == "agrees"
 
 
+@pytest.mark.slow
 def test_a_start_that_knows_part_of_the_target_is_predicted():
     module = line()
     with torch.no_grad():
@@ -55,6 +56,13 @@ def test_a_start_that_knows_part_of_the_target_is_predicted():
         assert row["final"] == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.slow
+def test_a_problems_momentum_reaches_the_modules_and_their_prediction():
+    result = validate(replace(LINE, lr=0.03, momentum=0.7), RUNS, model=line)
+    assert result.settings["optimiser"] == "SGD(momentum=0.7)"
+    assert result.findings["verdict"] == "agrees"
+
+
 def test_labels_that_are_pure_chance_keep_their_energy():
     result = spectral_bias(replace(LINE, target="random_labels"), RUNS, model=line)
     [constant] = result.findings["degrees"]
@@ -62,6 +70,7 @@ def test_labels_that_are_pure_chance_keep_their_energy():
     assert abs(constant["final"] - constant["predicted_final"]) < 3 * constant["final_stderr"]
 
 
+@pytest.mark.slow
 def test_a_kernel_that_favours_some_harmonics_disagrees():
     def uneven():
         return Custom(lambda s, x: s.line(x * torch.tensor([0.2, 1, 1])), line=line())
@@ -83,6 +92,7 @@ def test_a_kernel_that_moves_agrees_early():
     assert "their kernel moves" in result.notes[0]
 
 
+@pytest.mark.slow
 def test_a_spectrum_that_is_off_is_caught(monkeypatch):
     measure = evidence.measured_problem
 
@@ -94,6 +104,7 @@ def test_a_spectrum_that_is_off_is_caught(monkeypatch):
 
 
 @pytest.mark.parametrize("change", [{"runs": 1}, {"lr": 1e-5}])
+@pytest.mark.slow
 def test_runs_that_test_nothing_are_inconclusive(change):
     problem, runs = (
         replace(LINE, lr=change.get("lr", 0.1)),
@@ -130,6 +141,7 @@ def test_on_data_the_linearised_modules_predict():
     np.testing.assert_allclose(result.table["predicted"], result.table["observed"], rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_on_the_cube_the_linearised_modules_predict_each_degree():
     problem = Problem("x1", dim=8, steps=10, lr=0.8, batch_size=4096, domain="cube")
     result = spectral_bias(problem, RUNS, model=lambda: nn.Linear(8, 1))
