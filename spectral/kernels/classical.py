@@ -2,35 +2,22 @@
 
 import math
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
-from flint import arb
 
 from spectral import limits
 from spectral.errors import InputError
 from spectral.kernels.activations.ramps import ramp_average, ramp_support
 from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
-from spectral.kernels.spikes import spike_splits
+from spectral.kernels.spikes import Spiked
 from spectral.numerics.arithmetic import Arithmetic, Symbols, Value, as_typed
 from spectral.numerics.cosine import Cosine
 
 _HALF = Fraction(1, 2)
 
 
-class _Spiked(Kernel):
-    """A kernel with no negative Taylor coefficient, which may be narrow at t = 1."""
-
-    def splits(self) -> list[arb]:
-        return list(self._splits)
-
-    @cached_property
-    def _splits(self) -> list[arb]:
-        return spike_splits(self.on_balls)
-
-
-class _Matern(_Spiked):
+class _Matern(Spiked):
     def __init__(self, smoothness: Fraction, scale: Fraction, name: str) -> None:
         self.smoothness, self.scale, self.name = smoothness, scale, name
         self.hints = SolverHints(
@@ -108,7 +95,7 @@ def matern_kernel(smoothness: float = 2.5, scale: float = 1.0) -> Kernel:
     return _Matern(as_typed(smoothness), as_typed(scale), name)
 
 
-class _ArcCosine(_Spiked):
+class _ArcCosine(Spiked):
     def __init__(self, order: Fraction) -> None:
         self.order, self.name = order, f"arc_cosine({float(order):g})"
         self.support = ramp_support(order)

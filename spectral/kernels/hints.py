@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+_DEEP = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class SolverHints:
@@ -34,3 +36,8 @@ class SolverHints:
     keeps_gaps: bool = False
     value_error: float = 0.0
     cost: int = 1
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether each node in balls costs so much that saving nodes is worth some work first."""
+        return self.cost >= _DEEP

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from flint import arb
 
 from spectral import limits
 from spectral.errors import InputError, require_type
@@ -27,7 +25,7 @@ from spectral.kernels.architecture import Architecture
 from spectral.kernels.base import Kernel
 from spectral.kernels.hints import SolverHints
 from spectral.kernels.initialisations import read_initialisation
-from spectral.kernels.spikes import spike_splits
+from spectral.kernels.spikes import Spiked
 from spectral.numerics.arithmetic import Arithmetic
 from spectral.numerics.cosine import Cosine
 from spectral.runtime.heartbeat import beat
@@ -37,7 +35,7 @@ _LAYERS_BETWEEN_ROUNDINGS = 16
 """A ball's radius grows by a few bits in each layer, though its true error does not."""
 
 
-class NetworkKernel(Kernel):
+class NetworkKernel(Spiked):
     """Σ over the chosen layers l of Σ_l · Π_(j=l..L) s_w² E σ'(u_j)σ'(v_j).
 
     Σ_l is the covariance of layer l's pre-activations, so the readout's term is the NNGP.
@@ -78,7 +76,7 @@ class NetworkKernel(Kernel):
             total = total * slope + own if layer in self.layers else total * slope
             cosine = Cosine(covariance / variance, 1, drop / variance)
             if ops.keeps_gaps:
-                cosine = cosine.reconciled()
+                cosine = ops.reconciled(cosine)
                 covariance = cosine.value * variance
             if (layer - 1) % _LAYERS_BETWEEN_ROUNDINGS == 0:
                 value, gap = ops.rounded(cosine.value), ops.rounded(cosine.gap + 0 * variance)
@@ -89,15 +87,6 @@ class NetworkKernel(Kernel):
     def _has_skip(self, layer: int) -> bool:
         """Say whether a layer after the first is added to the one before it."""
         return self.architecture.residual is not None and layer <= self.architecture.depth
-
-    def splits(self) -> list[arb]:
-        return list(self._splits)
-
-    @cached_property
-    def _splits(self) -> list[arb]:
-        if self.hints.numerical or self.hints.sampled:
-            return spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
-        return spike_splits(self.on_balls)
 
     def _find_hints(self) -> SolverHints:
         network, activation = self.architecture, self.architecture.nonlinearity

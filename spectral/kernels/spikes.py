@@ -5,11 +5,13 @@ Such a kernel and all its derivatives are largest at t = 1. So it has no narrow 
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from flint import arb
 
 from spectral.arrays import Array
+from spectral.kernels.base import Kernel
 from spectral.numerics.arithmetic import precision
 
 _RATIO = 4
@@ -20,7 +22,20 @@ _LEVELS = (12, 48, 192, 768)
 """How many angles are probed. The next count is tried if the spike is narrower than all."""
 
 
-def spike_splits(evaluate: Callable[[Array], Array], *, in_floats: bool = False) -> list[arb]:
+class Spiked(Kernel):
+    """A kernel with no negative Taylor coefficient, which may be narrow at t = 1."""
+
+    def splits(self) -> list[arb]:
+        return list(self._splits)
+
+    @cached_property
+    def _splits(self) -> list[arb]:
+        if self.hints.numerical or self.hints.sampled:
+            return _spike_splits(lambda balls: self(balls.astype(float)), in_floats=True)
+        return _spike_splits(self.on_balls)
+
+
+def _spike_splits(evaluate: Callable[[Array], Array], *, in_floats: bool = False) -> list[arb]:
     """Give cosines that close in on t = 1 geometrically, down to the spike's half width.
 
     `evaluate` gives the kernel on an array of balls. If it works in float64, it cannot see a

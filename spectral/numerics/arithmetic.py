@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
 
+from spectral.numerics.cosine import Cosine
+
 _FLINT_LOCK = threading.RLock()
 
 
@@ -96,6 +98,10 @@ class Arithmetic(ABC):
         """Forget what is known of a value's error, before a long recursion inflates it."""
         return x
 
+    def reconciled(self, cosine: Cosine) -> Cosine:
+        """Of a cosine's value and its gap from +1, keep the smaller, and derive the other."""
+        return cosine
+
     def damped_sinh_cosh(self, x: Any, damping: Any) -> tuple[Any, Any]:
         """Return sinh(x)·exp(-damping) and cosh(x)·exp(-damping)."""
         factor = self.call("exp", -damping)
@@ -125,7 +131,7 @@ class Floats(Arithmetic):
         return getattr(scipy.special, name)(*arguments)
 
     def arcsine(self, sine: Any, secant: Any) -> Any:
-        return np.arctan(sine * secant)  # The sine alone has lost its digits near 1.
+        return self.call("atan", sine * secant)  # The sine alone has lost its digits near 1.
 
     def at_least_zero(self, x: Any) -> Any:
         return np.maximum(x, 0)
@@ -146,6 +152,11 @@ class ExtendedFloats(Floats):
     def number(self, value: Fraction) -> Any:
         high = float(value)
         return np.longdouble(high) + float(value - Fraction(high))
+
+    def reconciled(self, cosine: Cosine) -> Cosine:
+        is_near = cosine.gap < 0.5
+        value = np.where(is_near, 1 - cosine.gap, cosine.value)
+        return Cosine(value, 1, np.where(is_near, cosine.gap, 1 - cosine.value))
 
     def ball(self, x: Any) -> arb:
         """Convert a number to a ball, at the current precision."""

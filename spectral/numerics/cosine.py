@@ -31,12 +31,6 @@ class Cosine(NamedTuple):
         gap = (self.gap * weight + (1 - self.pole) * bias) / (weight + bias)
         return Cosine((self.value * weight + bias) / (weight + bias), self.pole, gap)
 
-    def reconciled(self) -> Cosine:
-        """Of floats measured from +1, keep the smaller of value and gap, and derive the other."""
-        is_near = self.gap < 0.5
-        value = np.where(is_near, 1 - self.gap, self.value)
-        return Cosine(value, 1, np.where(is_near, self.gap, 1 - self.value))
-
     @property
     def below_one(self) -> Any:
         """1 - value, with no cancellation."""

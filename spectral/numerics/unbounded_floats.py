@@ -44,8 +44,8 @@ class UnboundedFloats:
     @classmethod
     def of(cls, values: Any, exponent: Any = 0) -> UnboundedFloats:
         """Return values·2^exponent."""
-        mantissa, shift = np.frexp(np.asarray(values, dtype=float))
-        return cls(mantissa, shift.astype(np.int64) + exponent)
+        mantissa, shift = np.frexp(values)  # A long double keeps its range in this way.
+        return cls(mantissa.astype(float, copy=False), shift.astype(np.int64) + exponent)
 
     @classmethod
     def of_balls(cls, balls: Iterable[arb]) -> UnboundedFloats:

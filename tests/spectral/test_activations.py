@@ -196,6 +196,8 @@ def test_activations_with_poles_agree_between_methods(name):
         Architecture(40, "gelu", 1.6, 0.1),
         Architecture(20, "sin", 2, residual=0.3),
         Architecture(20, "cos", 2),
+        Architecture(100, "erf", 2, 0.3),
+        Architecture(30, "sin", 1.5, 0.2),
     ],
     ids=str,
 )
@@ -205,3 +207,12 @@ def test_the_trapezoid_rule_agrees_with_quadrature_on_deep_networks(network):
     assert np.all(np.abs(found.eigenvalues - exact.eigenvalues) <= found.errors + exact.errors)
     if np.finfo(np.longdouble).eps < 1e-18:
         assert found.method == "trapezoid rule"
+
+
+def test_a_constant_that_dwarfs_the_rest_costs_no_digits():
+    """Here β_1 is 1e-20 of β_0. The series cancels nothing, and quadrature takes out h(0)."""
+    kernel = ntk(Architecture(30, "erf", 0.5, 1))
+    summed, found = (spectrum(kernel, dim=4, max_degree=6, method=m) for m in ("series", "auto"))
+    assert found.eigenvalues[1] < 1e-20 * found.eigenvalues[0]
+    assert "quadrature" in found.method
+    np.testing.assert_allclose(found.eigenvalues, summed.eigenvalues, rtol=1e-12)

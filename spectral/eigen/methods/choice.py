@@ -21,8 +21,6 @@ _SMALL_TABLE_BUDGET = 4e6
 """The work that quadrature gets, a few seconds, when it is tried ahead of the series."""
 _DEEPEST_QUICK_SERIES = 2
 """Composing power series is slow beyond this many layers."""
-_DEEP = 16
-"""From this many layers on, quadrature in balls costs far more than a try in hardware floats."""
 
 
 class Attempt(NamedTuple):
@@ -100,7 +98,7 @@ def _automatic_attempts(request: Request) -> list[Attempt]:
     hints, attempts = request.kernel.hints, []
     if _contour_applies(request):
         attempts.append(_CONTOUR)
-    is_deep = hints.cost >= _DEEP and not is_polynomial(request.kernel.support)
+    is_deep = hints.is_deep and not is_polynomial(request.kernel.support)
     keeps_digits = HAS_LONG_DOUBLES and hints.keeps_gaps and hints.definite
     if is_deep and keeps_digits and request.digits is None:
         attempts.append(_TRAPEZOID)

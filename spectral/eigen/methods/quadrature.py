@@ -15,7 +15,9 @@ from flint import arb
 from spectral.arrays import Array
 from spectral.eigen.methods.angle_rule import AngleRule
 from spectral.eigen.methods.estimate import Estimate, Request, log_distance
+from spectral.formulas.support import is_polynomial
 from spectral.kernels.activations.hermite import TooManyTerms
+from spectral.kernels.centred import Centred, cancelled_bits
 from spectral.numerics.arithmetic import precision
 from spectral.numerics.sphere import multiplicities
 from spectral.numerics.unbounded_floats import UnboundedFloats
@@ -26,6 +28,7 @@ _FULL_BUDGET = 1.5e8
 _CHEAP_WORK = 1.5e5
 """Until this much is spent, an eigenvalue that looks like 0 is pursued further."""
 _MOST_ROUNDS = 12
+_CONSTANT_BITS = 160
 _SPARE_BITS = 24
 _MOST_ADDED_BITS = 4000
 """An eigenvalue that happens to be 0 would otherwise ask for more bits for ever."""
@@ -55,6 +58,20 @@ class _Levels(NamedTuple):
 
 def quadrature(request: Request, *, budget: float = _FULL_BUDGET) -> Estimate:
     """Refine the rule until the request is met, or until the budget of work is spent."""
+    kernel, hints = request.kernel, request.kernel.hints
+    is_deep_network = hints.definite and hints.is_deep and not is_polynomial(kernel.support)
+    if not is_deep_network or hints.numerical or (extra := cancelled_bits(kernel)) < _SPARE_BITS:
+        return _refine(request, budget)
+    found = _refine(replace(request, kernel=Centred(kernel, extra)), budget)
+    with precision(request.bits + _CONSTANT_BITS):
+        [constant] = kernel.on_balls(np.array([arb(0)]))
+        balls = [(found.balls[0] + constant.mid()).mid(), *found.balls[1:]]
+    rounding = float(constant.mid().log()) - (request.bits + _SPARE_BITS) * _LOG2
+    first = np.logaddexp(found.log_errors[0], rounding)
+    return Estimate.of_balls(balls, np.append(first, found.log_errors[1:]))
+
+
+def _refine(request: Request, budget: float) -> Estimate:
     counts = multiplicities(request.max_degree, dim=request.dim)
     log_norms = np.array([math.log(count) / 2 for count in counts])
     rule = AngleRule(request, _first_bits(request, log_norms), singular=bool(request.kernel.poles))

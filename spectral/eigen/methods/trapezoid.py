@@ -16,6 +16,7 @@ from spectral.eigen.methods.estimate import EPS, Estimate, Request
 from spectral.formulas.support import ABSENT
 from spectral.kernels.base import Kernel
 from spectral.numerics.arithmetic import EXTENDED, FLOATS, precision
+from spectral.numerics.changes import CHANGING, Changes
 from spectral.numerics.cosine import Cosine
 from spectral.numerics.quadrature_rules import angle_mass
 from spectral.numerics.sphere import gegenbauer_sequence, multiplicities
@@ -39,7 +40,7 @@ def trapezoid(request: Request) -> Estimate:
     kind = np.float64 if kernel.hints.sampled else np.longdouble
     eps = float(np.finfo(kind).eps)
     with np.errstate(under="ignore"):
-        first, last, dropped = _significant_range(request, kind)
+        first, last, dropped, constant = _significant_range(request, kind)
         frequency = top + 9 * math.sqrt(dim) + _FREQUENCY_MARGIN
         step = float(np.float32(2 * math.pi / frequency))  # Its multiples are exact.
         indices = np.arange(math.floor(first / step), math.ceil(last / step) + 1, dtype=kind)
@@ -54,20 +55,27 @@ def trapezoid(request: Request) -> Estimate:
             between *= step / len(offsets)
             change, sums = _SAFETY_FACTOR * np.abs(sums - between), (sums + between) / 2
             noise = eps * (16 + dim + np.arange(top + 1) + 4 * math.sqrt(kernel.hints.cost)) * sizes
-            floor = noise + drift * np.abs(sums) + dropped + _table_errors(request)
-            values = UnboundedFloats.of(sums)
-            log_errors = np.log(change + floor + np.finfo(float).tiny).astype(float)
+            whole = sums + constant * (np.arange(top + 1) == 0)
+            floor = noise + drift * np.abs(whole) + dropped + _table_errors(request)
+            values = UnboundedFloats.of(whole)
+            log_errors = np.log(change + floor + np.finfo(kind).tiny).astype(float)
             best = Estimate.of_floats(values, log_errors)
             if (change <= floor)[request.short(best)].all():
                 break
     return best
 
 
-def _values(kernel: Kernel, x: Array, pole: int) -> Array:
-    """Evaluate the kernel at t = pole·tanh x."""
-    fall = np.exp(-2 * x)
-    cosine = Cosine(pole * np.tanh(x), pole, 2 * fall / (1 + fall))
-    return np.asarray(kernel.evaluate(cosine, FLOATS if kernel.hints.sampled else EXTENDED))
+def _values(kernel: Kernel, x: Array) -> tuple[Any, Array]:
+    """Give the kernel at t = tanh x, as a constant and what is added to it."""
+    x = np.append(x.dtype.type(0), x)
+    fall, poles = np.exp(-2 * np.abs(x)), np.where(x < 0, -1, 1)
+    value, gap = np.tanh(x), 2 * fall / (1 + fall)
+    if kernel.hints.kinked or kernel.hints.sampled or kernel.support.even == ABSENT:
+        ops = FLOATS if kernel.hints.sampled else EXTENDED
+        return 0, kernel.evaluate(Cosine(value, poles, gap), ops)[1:]
+    gap = np.where(x < 0, 2 - gap, gap)
+    found = kernel.evaluate(Cosine(Changes(value, value), 1, Changes(gap, -value)), CHANGING)
+    return found.value[0], found.change[1:]
 
 
 def _density(x: Array, dim: int) -> Array:
@@ -81,11 +89,11 @@ def _sums(request: Request, x: Array) -> Array:
     """Add up the integrand of each degree at ±x, and its absolute value."""
     kernel, dim = request.kernel, request.dim
     beat(f"trapezoid rule on {len(x):,} nodes")
-    right = _values(kernel, x, 1)
     if ABSENT in kernel.support:
+        _, right = _values(kernel, x)
         left = right if kernel.support.odd == ABSENT else -right
     else:
-        left = _values(kernel, x, -1)
+        right, left = np.split(_values(kernel, np.concatenate([x, -x]))[1], 2)
     weights = _density(x, dim) * np.where(x == 0, 0.5, 1)
     by_parity = weights * (right + left), weights * (right - left)
     sizes = weights * (np.abs(right) + np.abs(left))
@@ -94,13 +102,13 @@ def _sums(request: Request, x: Array) -> Array:
     return np.array([(row @ by_parity[k % 2], np.abs(row) @ sizes) for k, row in rows]).T
 
 
-def _significant_range(request: Request, kind: Any) -> tuple[float, float, float]:
-    """Find the range of x that counts, and bound the integral outside it.
+def _significant_range(request: Request, kind: Any) -> tuple[float, float, Any, Any]:
+    """Find the range of x that counts, and bound the integral outside it. Give the constant too.
 
     The kernel rises with x and the density falls, so their values at whole x bound both.
     """
     x = np.array([0, request.dim**-0.5, *range(1, _FURTHEST)], dtype=kind)
-    values, density = _values(request.kernel, x, 1), _density(x, request.dim)
+    (constant, values), density = _values(request.kernel, x), _density(x, request.dim)
     least, most = (
         np.diff(x) * ends for ends in (values[:-1] * density[1:], values[1:] * density[:-1])
     )
@@ -108,7 +116,7 @@ def _significant_range(request: Request, kind: Any) -> tuple[float, float, float
     # The factor allows for the cancellation that a table can bear and still have its digits.
     [counts] = np.nonzero(most > 1e-4 * np.finfo(kind).eps * typical)
     dropped = 2 * (most[: counts[0]].sum() + most[counts[-1] + 1 :].sum())
-    return float(x[counts[0]]), float(x[counts[-1] + 1]), float(dropped)
+    return float(x[counts[0]]), float(x[counts[-1] + 1]), dropped, constant
 
 
 def _drift(kernel: Kernel) -> float:
