@@ -97,7 +97,7 @@ class NetworkKernel(Spiked):
             numerical=activation.numerical,
             composable=isinstance(activation, FormulaActivation),
             kinked=kinked,
-            keeps_gaps=activation.piecewise_linear or not activation.kinked,
+            keeps_gaps=activation.keeps_gaps,
             value_error=TABLE_ERROR * network.depth if activation.sampled else 0.0,
             cost=network.depth,
         )

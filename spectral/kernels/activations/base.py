@@ -12,7 +12,7 @@ from spectral.numerics.cosine import Cosine
 class Dual(NamedTuple):
     """E σ(u)σ(v), E σ'(u)σ'(v), and E σ(u)² - E σ(u)σ(v) with no cancellation.
 
-    A kink always needs the last. A smooth activation gives it where `ops.keeps_gaps`.
+    A kink always needs the last. A smooth activation may give it where `ops.keeps_gaps`.
     """
 
     cross: Any
@@ -28,6 +28,8 @@ class Activation(ABC):
         support: The degrees of its even and odd parts.
         numerical: Whether `dual` rests on a Hermite series, which is costly at high precision.
         sampled: Whether `dual` works only in float64.
+        keeps_gaps: Whether `dual` works in long doubles, and then gives the drop. Deep networks
+            are far quicker with it.
         kinked: Whether some derivative jumps. The kernel is then singular at t = 1.
         piecewise_linear: Whether it is two straight lines that meet at 0. Such a kink gives the
             kernel square-root branch points, whose place and order the solvers rely on.
@@ -38,6 +40,7 @@ class Activation(ABC):
     support: Support
     numerical: bool = False
     sampled: bool = False
+    keeps_gaps: bool = False
     kinked: bool = False
     piecewise_linear: bool = False
     decay_excess: float | None = None

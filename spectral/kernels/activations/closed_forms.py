@@ -19,6 +19,7 @@ class LeakyRelu(Activation):
 
     leak: Fraction
     name = "leaky_relu"
+    keeps_gaps = True
     kinked = piecewise_linear = True
     decay_excess = 0
 
@@ -112,6 +113,7 @@ class Erf(Activation):
     """The error function."""
 
     name = "erf"
+    keeps_gaps = True
     support = ODD
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
@@ -125,6 +127,7 @@ class Gelu(Activation):
     """x times the normal distribution function."""
 
     name = "gelu"
+    keeps_gaps = True
     support = Support(inf, 1)
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
@@ -160,6 +163,7 @@ class Sin(Activation):
     """The sine."""
 
     name = "sin"
+    keeps_gaps = True
     support = ODD
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
@@ -170,6 +174,7 @@ class Cos(Activation):
     """The cosine."""
 
     name = "cos"
+    keeps_gaps = True
     support = EVEN
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:

@@ -43,7 +43,7 @@ class FormulaActivation(Activation):
 class Smooth(FormulaActivation):
     """A smooth formula, through its Hermite series: E σ(u)σ(v) = Σ a_n² ρ^n."""
 
-    numerical = True
+    numerical = keeps_gaps = True
 
     def averages(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
         energies = hermite_energies(self.formula, variance, ops)
