@@ -187,6 +187,7 @@ JOBS = {
                 sp.gaussian_kernel(),
                 sp.polynomial_kernel(),
                 sp.arc_cosine_kernel(),
+                sp.matern_kernel(),
                 sp.two_layer_kernel(),
             )
         ],
@@ -195,6 +196,16 @@ JOBS = {
         100,
         1,
         lambda n: sp.as_kernel("+".join(f"exp(t/{i + 1})" for i in range(n))),
+    ),
+    "spectrum, softplus: degree": (
+        30,
+        2,
+        lambda n: sp.spectrum(sp.ntk(sp.Architecture(3, "softplus")), dim=10, max_degree=n),
+    ),
+    "spectrum, erf: depth": (
+        100,
+        1,
+        lambda n: sp.spectrum(sp.ntk(sp.Architecture(n, "erf", 2)), dim=5, max_degree=20),
     ),
     "spectrum_grid: dims": (
         5,

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -38,7 +38,10 @@ They share no base class, and FLINT and SymPy ship no types from which to form a
 
 def as_typed(value: object) -> Fraction:
     """Read a float as the decimal that it prints as, so that 0.3 is 3/10 at any precision."""
-    return value if isinstance(value, Fraction) else Fraction(str(value))
+    return value if isinstance(value, Fraction) else _decimal(str(value))
+
+
+_decimal = lru_cache(maxsize=256)(Fraction)
 
 
 def elementwise(function: Any, values: Any) -> Any:

@@ -19,6 +19,8 @@ from spectral.numerics.arithmetic import precision
 METHODS = ("auto", "contour", "series", "quadrature")
 _SMALL_TABLE_BUDGET = 4e6
 """The work that quadrature gets, a few seconds, when it is tried ahead of the series."""
+_LAYERS_IN_A_SMALL_TABLE = 50
+"""A deeper network's budget grows in proportion, since its series would be slower still."""
 _DEEPEST_QUICK_SERIES = 2
 """Composing power series is slow beyond this many layers."""
 
@@ -121,5 +123,6 @@ def _attempts_in_balls(request: Request) -> list[Attempt]:
         return attempts
     if hints.cost > _DEEPEST_QUICK_SERIES or not hints.entire or kernel.splits():
         # Depth, a pole or a narrow feature makes the series slow, so a small table is integrated.
-        return [Attempt("quadrature", partial(quadrature, budget=_SMALL_TABLE_BUDGET)), *attempts]
+        budget = _SMALL_TABLE_BUDGET * max(1, hints.cost / _LAYERS_IN_A_SMALL_TABLE)
+        return [Attempt("quadrature", partial(quadrature, budget=budget)), *attempts]
     return attempts

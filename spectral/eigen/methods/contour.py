@@ -5,6 +5,7 @@ the cuts, so tiny eigenvalues keep their relative accuracy.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -65,15 +66,12 @@ def _integrate(request: Request, radius: float) -> Estimate | None:
     """
     kernel, dim, top = request.kernel, request.dim, request.max_degree
     offset = kernel.hints.branch_offset or 0.0
-    arc_top = min(top, math.ceil(_ARC_REACH / math.log(radius)))
-    cut, arc = _cut(top, radius, 1 + offset), _arc(radius, arc_top)
+    arc_top, cut, arc = _paths(top, radius, offset)
     terms = _sample(kernel, cut, arc, offset)
     if terms is None:
         return None
 
-    on_right = cut_values(cut.nodes, dim, top)
-    on_left = cut_values(cut.nodes + 2 * offset, dim, top) if offset else on_right
-    on_arc = far_values((1 + offset) * arc.nodes - offset, dim, arc_top, radius)
+    on_right, on_left, on_arc = _second_kind(dim, top, radius, offset)
     # The left cut is mirrored onto the right, by Q_k(-x) = (-1)^(k+1) Q_k(x).
     signs = np.where(np.arange(top + 1) % 2, 1.0, -1.0)[:, None]
     sums = on_right @ terms.right.imag.T + signs * (on_left @ terms.left.imag.T)
@@ -90,6 +88,22 @@ def _integrate(request: Request, radius: float) -> Estimate | None:
     errors += _UNDERFLOW
     scale = common_scale(dim, top)
     return Estimate.of_floats(UnboundedFloats.of(better) * scale, np.log(errors) + scale.log())
+
+
+@lru_cache(maxsize=len(_RADII))
+def _paths(top: int, radius: float, offset: float) -> tuple[int, _Path, _Path]:
+    """Give the highest degree that the circle counts for, a cut, and the circle."""
+    arc_top = min(top, math.ceil(_ARC_REACH / math.log(radius)))
+    return arc_top, _cut(top, radius, 1 + offset), _arc(radius, arc_top)
+
+
+@lru_cache(maxsize=1)
+def _second_kind(dim: int, top: int, radius: float, offset: float) -> tuple[Array, Array, Array]:
+    """Give Q_k on each part of the contour. The next depth or layer of a grid uses them again."""
+    arc_top, cut, arc = _paths(top, radius, offset)
+    on_right = cut_values(cut.nodes, dim, top)
+    on_left = cut_values(cut.nodes + 2 * offset, dim, top) if offset else on_right
+    return on_right, on_left, far_values((1 + offset) * arc.nodes - offset, dim, arc_top, radius)
 
 
 def _sample(kernel: Kernel, cut: _Path, arc: _Path, offset: float) -> _Terms | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from flint import arb
@@ -105,7 +106,7 @@ class Estimate:
             UnboundedFloats.of(np.zeros(max_degree + 1)), np.full(max_degree + 1, np.inf)
         )
 
-    @property
+    @cached_property
     def log_relative_errors(self) -> Array:
         """The log of error over size, which is -inf where there is no error."""
         with np.errstate(invalid="ignore"):

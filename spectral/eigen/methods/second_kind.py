@@ -42,14 +42,19 @@ def cut_values(excess: Array, dim: int, top: int) -> Array:
     # Q_(k-1)/Q_k is 1 + decay. A product of those would round the same way at every step and
     # drift, so their logarithms are added instead.
     logs = np.zeros((top + 1, len(excess)))
-    np.log1p((decay[:top] - reference) / (1 + reference), out=logs[1:])
+    rises = np.subtract(decay[:top], reference, out=logs[1:])
+    rises /= 1 + reference
+    np.log1p(rises, out=rises)
     # For the same reason the running sum is taken in blocks.
     carried = 0.0
     for block in np.split(logs, range(_SUM_BLOCK, top + 1, _SUM_BLOCK)):
-        block[:] = np.cumsum(block, axis=0) + carried
+        np.cumsum(block, axis=0, out=block)
+        block += carried
         carried = block[-1]
-    np.minimum(logs, _DEEPEST_LOG, out=logs)
-    return np.asarray(first * np.exp(-logs))
+    # The rest is done in place too, since a fresh array of this size costs as much as the step.
+    values = np.exp(np.negative(np.minimum(logs, _DEEPEST_LOG, out=logs), out=logs), out=logs)
+    values *= first
+    return np.asarray(values)
 
 
 def far_values(points: Array, dim: int, top: int, radius: float) -> Array:
