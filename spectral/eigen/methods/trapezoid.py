@@ -37,7 +37,7 @@ _FREQUENCY_MARGIN = 48
 def trapezoid(request: Request) -> Estimate:
     """Halve the step until the sums have settled, or have met the level of rounding."""
     kernel, dim, top = request.kernel, request.dim, request.max_degree
-    kind = np.float64 if kernel.hints.sampled else np.longdouble
+    kind: Any = np.float64 if kernel.hints.sampled else np.longdouble
     eps = float(np.finfo(kind).eps)
     with np.errstate(under="ignore"):
         first, last, dropped, constant = _significant_range(request, kind)

@@ -93,5 +93,5 @@ def _steps(parity: int, first: int, block: int) -> arb_mat:
         rows.append([part[power] for part in current for power in range(block + 1)])
         factor = fmpz_poly([-2 * n - 1, 1])
         following = (factor * c - n * (n - 1) * p for c, p in zip(current, previous, strict=True))
-        previous, current = current, tuple(following)  # type: ignore[assignment]
+        previous, current = current, tuple(following)
     return arb_mat(fmpz_mat(rows))
