@@ -153,7 +153,9 @@ def on_data(problem):
 
 
 @pytest.mark.parametrize("batch_size", [1, 20, None])
-@pytest.mark.parametrize("schedule", ["constant", "1/sqrt(1 + t/50)"])
+@pytest.mark.parametrize(
+    "schedule", ["constant", pytest.param("1/sqrt(1 + t/50)", marks=pytest.mark.slow)]
+)
 def test_curves_on_data(batch_size, schedule, rng, monkeypatch):
     options = {"momentum": 0.9, "batch_size": batch_size, "schedule": schedule, "noise": 0.2}
     problem = Problem(clustered(40, rng), None, Architecture(2), "gaussian", 400, **options)

@@ -15,6 +15,7 @@ POINTS = sample_sphere(40, dim=4, rng=np.random.default_rng(0))
 ON_DATA = replace(BASE, target=Dataset(POINTS, POINTS[:, 0]), batch_size=None, lr=0.3, steps=60)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "problem",
     [BASE, replace(BASE, batch_size=4, schedule="1 - t/200"), RESIDUAL, ON_DATA],
