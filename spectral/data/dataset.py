@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike
 
 from spectral import limits
 from spectral.arrays import Array
-from spectral.data.labels import Classes, encode, encode_like, share_correct, whole_number_remark
+from spectral.data.labels import (
+    Classes,
+    encode,
+    encode_like,
+    means_all,
+    share_correct,
+    whole_number_remark,
+)
 from spectral.errors import InputError
 from spectral.numerics.sphere import onto_sphere
 
@@ -64,7 +71,7 @@ class Dataset:
             said = [*self.remarks, *whole_number_remark(self.labels)]
             self.remarks = tuple(dict.fromkeys(said))
         if test is not None:
-            self.test = self._read_test(test, chose_classes=classes is not None)
+            self.test = self._read_test(test, chose_classes=not means_all(classes))
 
     def _read_test(self, test: tuple[ArrayLike, ArrayLike], *, chose_classes: bool) -> Dataset:
         if not isinstance(test, tuple | list) or len(test) != 2:

@@ -121,8 +121,7 @@ def read_dataset(
     if test is not None:
         if found.labels is None or parts[1].labels is None:
             raise InputError("A test set needs labels. Give --labels.")
-        _require_same_columns(found, parts[1], test.path)
-        pair = parts[1].points, parts[1].labels
+        pair = _in_training_order(found, parts[1], test.path), parts[1].labels
     remarks = [remark for part in parts for remark in part.remarks]
     name = source.path.name
     data = Dataset(
@@ -148,17 +147,22 @@ def _read_labelled(source: Source, drop: ColumnNames, keep: ColumnNames) -> Cont
     return replace(found, labels=values, remarks=remarks)
 
 
-def _require_same_columns(training: Contents, test: Contents, path: Path) -> None:
-    """Refuse a test file whose header names other coordinates, or puts them in another order."""
-    if training.columns and test.columns and training.columns.header and test.columns.header:
-        ours, theirs = (
-            list(map(own.name, own.coordinates)) for own in (training.columns, test.columns)
+def _in_training_order(training: Contents, test: Contents, path: Path) -> Array:
+    """Give the test points, with their columns matched by name if both files have a header."""
+    if not (training.columns and test.columns and training.columns.header and test.columns.header):
+        return test.points
+    ours, theirs = (
+        [own.name(column).lower() for column in own.coordinates]
+        for own in (training.columns, test.columns)
+    )
+    if ours == theirs:
+        return test.points
+    if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+        odd = ", ".join(sorted({*ours} ^ {*theirs})[:5]) or "repeated names in another order"
+        raise InputError(
+            f"{path.name} must have the training data's columns. They differ in: {odd}."
         )
-        for wanted, found in zip(ours, theirs, strict=False):
-            if wanted != found:
-                raise InputError(
-                    f"{path.name} has the column {found!r} where the training data has {wanted!r}."
-                )
+    return test.points[:, list(map(theirs.index, ours))]
 
 
 def _as_names(columns: ColumnNames) -> list[str]:

@@ -31,7 +31,7 @@ def encode(labels: Array, classes: Sequence[object] | None) -> Encoded:
     if classes is None and numeric:
         signs = (-1.0, 1.0) if np.isin(present, (-1, 1)).all() else None
         return Encoded(np.arange(len(labels)), labels, signs)
-    chosen = present.tolist() if classes is None or _is_all(classes) else _named(classes, numeric)
+    chosen = present.tolist() if classes is None or means_all(classes) else _named(classes, numeric)
     if absent := [label for label in chosen if label not in present.tolist()]:
         raise InputError(
             f"No row has the class {absent[0]}. The labels include: {listing(present.tolist())}."
@@ -113,7 +113,7 @@ def _encode_rows(rows: Array, classes: Sequence[object] | None) -> Encoded:
         if classes is not None:
             raise InputError("Labels in several columns are classes only if each row is one-hot.")
         return Encoded(np.arange(len(rows)), rows, None)
-    if classes is None or _is_all(classes):
+    if means_all(classes):
         return Encoded(np.arange(len(rows)), rows, tuple(map(float, range(rows.shape[1]))))
     return encode(rows.argmax(axis=1), classes)
 
@@ -122,7 +122,10 @@ def _is_one_hot(rows: Array) -> bool:
     return bool(np.isin(rows, (0, 1)).all() and np.all(rows.sum(axis=1) == 1))
 
 
-def _is_all(classes: Sequence[object]) -> bool:
+def means_all(classes: Sequence[object] | None) -> bool:
+    """Say whether a choice of classes leaves none out."""
+    if classes is None:
+        return True
     return classes == "all" if isinstance(classes, str) else list(map(str, classes)) == ["all"]
 
 

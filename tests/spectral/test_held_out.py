@@ -145,7 +145,8 @@ def test_a_split_puts_each_row_on_one_side(count, seed):
 def test_a_test_set_is_read_as_the_training_set_was(tmp_path):
     (tmp_path / "a.csv").write_text("u,v,kind\n1,.5,ant\n2,.1,bee\n.3,1,cow\n.2,1,dog\n")
     (tmp_path / "b.csv").write_text("u,v,kind\n1,.2,cow\n.5,1,dog\n.4,1,eel\n")
-    (tmp_path / "c.csv").write_text("v,u,kind\n1,.2,cow\n")
+    (tmp_path / "c.csv").write_text("V,U,kind\n.8,.6,cow\n")
+    (tmp_path / "d.csv").write_text("v,w,kind\n.8,.6,cow\n")
 
     def load(test, **options):
         return load_data(tmp_path / "a.csv", labels="kind", test_data=tmp_path / test, **options)
@@ -156,9 +157,10 @@ def test_a_test_set_is_read_as_the_training_set_was(tmp_path):
     ]
     assert load("b.csv", classes=["dog", "ant"]).test.labels.tolist() == [-1]
     with pytest.raises(InputError, match="class eel, which is not among"):
-        load("b.csv")
-    with pytest.raises(InputError, match="column 'v' where the training data has 'u'"):
-        load("c.csv")
+        load("b.csv", classes="all")
+    np.testing.assert_allclose(load("c.csv").test.points, [[0.6, 0.8]])
+    with pytest.raises(InputError, match="They differ in: u, w"):
+        load("d.csv")
 
 
 @pytest.mark.parametrize(

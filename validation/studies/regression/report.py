@@ -255,6 +255,8 @@ def _agreement(study: RidgeStudy) -> str:
         largest = np.abs(study.predicted.value[told] / observed.value[told] - 1).max(initial=0)
         if largest <= _SMALL_GAP:
             return f"They agree to {_SMALL_GAP:.0%} at every size."
+        if observed.runs == 1:
+            return f"Their largest gap is {largest:.0%}. One run cannot tell if that is chance."
         return f"Their largest gap is {largest:.0%}, which may be the chance of so few runs."
     marked = clear if clear.any() else possible
     with np.errstate(divide="ignore"):
