@@ -25,13 +25,14 @@ def cap():
         ("eigenvalues --digits 1000000000", "1,000"),
         ("eigenvalues --dim 10000 --max-degree 20000 --digits 500", "work limit"),
         ("eigenvalues --kernel ((t^9999)^9999)^t^9^9", "exponent"),
-        ("eigenvalues --data many.npy", "GB of memory"),
+        ("eigenvalues --data many.npy --top 100000", "GB of memory"),
         pytest.param("target " + "x1+" * 40_000 + "1", "100,000 characters", id="long"),
         pytest.param("target " + "(" * 5000 + "x1", "100 levels", id="nested"),
         pytest.param(
             "target --dim 99 " + "*".join(f"x{i}^2" for i in range(1, 41)), "terms", id="split"
         ),
         ("target quadratic --dim 100000", "GB of memory"),
+        ("ridge --target x1 --sizes 10000000000000000", "1,000,000,000,000,000"),
         ("predict --target x1 --steps 1000000000000", "100,000,000"),
         ("predict --target x1 --checkpoints 1000000000", "10,000"),
         ("validate --target x1 --width 30000 --device cpu --out out", "GB of memory"),

@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from network import Simulation
-from spectral import Problem, plan, predict, spectrum
-from spectral.eigen import gram
+from spectral import Problem, limits, plan, predict, spectrum
+from spectral.domains.data import basis
+from spectral.eigen.matrices.entries import Entries
 from validation import reproduce, spectral_bias, sweep, validate, width_study
 
 SIMULATION = Simulation(width=32, runs=3)
@@ -23,20 +24,20 @@ COMMANDS = {
 def work(monkeypatch):
     """Count the spectra by kernel and highest degree, and the Gram matrices by kernel."""
     counts = Counter()
-    triangle = gram._lower_triangle
+    prepare = Entries.__init__
 
     def counted_spectrum(kernel, **options):
         counts[kernel.name, options["max_degree"]] += 1
         return spectrum(kernel, **options)
 
-    def counted_triangle(kernel, points):
+    def counted_entries(entries, kernel, count):
         counts[kernel.name, "gram"] += 1
-        return triangle(kernel, points)
+        prepare(entries, kernel, count)
 
     for name, module in list(sys.modules.items()):
         if name.startswith(("spectral", "validation")) and vars(module).get("spectrum") is spectrum:
             monkeypatch.setattr(module, "spectrum", counted_spectrum)
-    monkeypatch.setattr(gram, "_lower_triangle", counted_triangle)
+    monkeypatch.setattr(Entries, "__init__", counted_entries)
     return counts
 
 
@@ -54,6 +55,13 @@ def test_on_the_sphere(command, work):
 def test_on_data(command, work, two_classes):
     COMMANDS[command](Problem(two_classes, steps=60, batch_size=4))
     # One is the last layer's kernel, which trains. The other is the whole, for the stable step.
+    assert list(work.values()) == [1, 1]
+
+
+def test_on_data_that_is_not_diagonalised(work, two_classes, monkeypatch):
+    monkeypatch.setattr(basis, "ALWAYS_WHOLE", 0)
+    monkeypatch.setattr(limits, "WHOLE_SPECTRUM_POINTS", 0)
+    plan(Problem(two_classes, steps=60, batch_size=None))
     assert list(work.values()) == [1, 1]
 
 

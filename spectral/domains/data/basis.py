@@ -173,6 +173,12 @@ class GramBasis:
             return float(self.whole.values[0])
         return self.density.largest()
 
+    def row_squares(self) -> Array:
+        """Give the sum of the squares in each row of the Gram matrix."""
+        if self.size > ALWAYS_WHOLE:
+            return self.gram.row_squares()
+        return np.asarray(self.whole.vectors**2 @ (self.size * self.whole.values) ** 2)
+
     def leading_pairs(self, count: int) -> tuple[Array, Array]:
         """Give so many leading eigenvalues and eigenvectors, or fewer if no more are found."""
         if self.size > ALWAYS_WHOLE:

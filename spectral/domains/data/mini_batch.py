@@ -81,9 +81,7 @@ class MiniBatchDynamics(DataDynamics):
     def _stable_lr(self) -> float:
         if self._limit_is_plain:
             return 2 / self.basis.kernel.trace
-        return stable_step(
-            self.basis.gram, self.basis.leading_pairs, self.batch_size, self.optimiser.momentum
-        )
+        return stable_step(self.basis, self.batch_size, self.optimiser.momentum)
 
     def floor(self, lr: float) -> float:
         if self.noise == 0 and self.never_learned() == 0:

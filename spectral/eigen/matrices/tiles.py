@@ -36,6 +36,7 @@ class TiledGram:
 
     def __init__(self, kernel: Kernel, points: Array) -> None:
         self.kernel, self.points, self.size = kernel, points, len(points)
+        limits.require_integer("The number of points", self.size, 1, limits.POINTS)
         self._entries = Entries(kernel, self.size**2 / 2)
         self._rounded = 4 * self.size**2 > _SHARE_IN_FLOATS * _room()
         self.error, self.products = self._entries.error, 0

@@ -8,14 +8,13 @@ With momentum, `steady_loss` gives the denominator. The second moments grow with
 the step at which T's largest eigenvalue is 1.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.domains.data.basis import GramBasis
 from spectral.dynamics.momentum import damping, steady_loss
-from spectral.eigen.matrices.tiles import TiledGram
 
 _FIRST_MODES = 64
 ALL_MODES = 600
@@ -26,32 +25,26 @@ _SETTLED = 1e-3
 """More modes are used until leaving out half of them moves the limit by less than this share."""
 
 
-def stable_step(
-    gram: TiledGram,
-    leading: Callable[[int], tuple[Array, Array]],
-    batch_size: int,
-    momentum: float = 0.0,
-) -> float:
+def stable_step(basis: GramBasis, batch_size: int, momentum: float = 0.0) -> float:
     """Find the constant step size from which the mean squared error grows without bound.
 
     Args:
-        gram: The Gram matrix.
-        leading: Gives so many of the largest eigenvalues of Gram/n, and their eigenvectors.
+        basis: Gives the leading eigenpairs of Gram/n.
         batch_size: The number of samples in a step.
         momentum: The optimiser's.
 
     Returns:
         The step size.
     """
-    size = gram.size
-    first, second = np.full(size, gram.kernel.trace), gram.row_squares() / size
+    size = basis.size
+    first, second = np.full(size, basis.kernel.trace), basis.row_squares() / size
 
     def limit(values: Array, vectors: Array) -> float:
         return _Feedback.of(values, vectors, first, second, batch_size, momentum).limit()
 
     count = size if size <= ALL_MODES else _FIRST_MODES
     while True:
-        values, vectors = leading(count)
+        values, vectors = basis.leading_pairs(count)
         found, half = limit(values, vectors), count // 2
         if count >= size or len(values) < count:
             return found
