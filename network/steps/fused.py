@@ -189,7 +189,7 @@ def _steps(
     member: Member,
 ) -> None:
     """Take one run's steps. Copy 0 enters the output with the sign +, and copy 1 with -."""
-    copies, (steps, batch) = len(state.weights), labels.shape
+    copies, steps, batch = len(state.weights), len(labels), labels.shape[1]
     residuals, share = scratch.residuals, 1 / math.sqrt(copies)
     for step in range(steps):
         _coast(state, gains.push[step], gains.keep[step], member)
