@@ -11,6 +11,7 @@ from network.modules.function import ModuleFunction
 from network.modules.survey import survey
 from network.own.setup import Modules
 from spectral import InputError, Problem, Target, limits
+from spectral.domains.listed.stand_ins import ListedKernel
 from spectral.targets.base import PointFunction
 from spectral.targets.function_target import FunctionTarget
 from spectral.targets.great_circles import CircleEstimates, Samples, estimate_energies
@@ -63,7 +64,7 @@ def measured_problem(
     spectrum = ModelSpectrum(found.up_to(listed - 1), dim, modules.name)
     target = problem.domain.require_degrees()
     error = _StartingError(target, modules, simulation.seed, count)
-    return replace(problem, target=error, kernel=spectrum)
+    return replace(problem, target=error, kernel=ListedKernel(spectrum))
 
 
 class _StartingError(FunctionTarget):
