@@ -99,12 +99,12 @@ def test_validate(call_of):
     call = call_of(
         "validate",
         f"validate {OPTIONS} --width 10 --runs 7 --checkpoints 4 --test-points 33 "
-        "--dtype float64 --device cpu --threads 5 --axis lr-sum",
+        "--dtype float64 --device cpu --threads 5 --axis lr-sum --no-forecast",
     )
     problem, simulation = call.args
     assert problem.settings() == PROBLEM.settings()
     assert simulation == Simulation(10, 7, 3, 33, 4, "float64", "cpu", 5)
-    assert call.kwargs == {"axis": "lr-sum"}
+    assert call.kwargs == {"axis": "lr-sum", "forecast": False}
 
 
 def test_reproduce(call_of):
