@@ -216,3 +216,13 @@ def test_a_constant_that_dwarfs_the_rest_costs_no_digits():
     assert found.eigenvalues[1] < 1e-20 * found.eigenvalues[0]
     assert "quadrature" in found.method
     np.testing.assert_allclose(found.eigenvalues, summed.eigenvalues, rtol=1e-12)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bias", [1e-5, 1e-11])
+def test_a_nearly_odd_network_keeps_its_digits(bias):
+    """Its even degrees come from how the layers magnify a tiny distance from t = -1."""
+    kernel = ntk(Architecture(60, "erf", 3, bias))
+    exact = spectrum(kernel, dim=2, max_degree=3, method="quadrature")
+    found = spectrum(kernel, dim=2, max_degree=3)
+    assert np.all(np.abs(found.eigenvalues - exact.eigenvalues) <= found.errors + exact.errors)

@@ -26,7 +26,9 @@ from spectral.runtime.heartbeat import beat
 HAS_LONG_DOUBLES = bool(np.finfo(np.longdouble).eps < EPS)
 _FURTHEST = 350
 """At this x the gap 1 - t is 1e-304, which is narrower than any spike that float64 can hold."""
-_MOST_HALVINGS = 3
+_MOST_HALVINGS, _ROUNDINGS_PROBED = 3, 64
+_STILL_LINEAR = 1e-3
+"""A rounding that grows beyond this share of the kernel can have changed it in any way."""
 _MOST_ENTRIES = 3e8
 """The most nodes times degrees."""
 _SAFETY_FACTOR, _DRIFT_FACTOR = 2, 16
@@ -49,12 +51,13 @@ def trapezoid(request: Request) -> Estimate:
             return best
         sums, sizes = _sums(request, indices * step) * step
         drift = _drift(kernel)
+        roundings = 16 + dim + np.arange(top + 1) + 4 * math.sqrt(kernel.hints.cost)
+        noise = eps * (roundings + _steepness_at_minus_one(kernel, kind)) * sizes
         for halving in range(_MOST_HALVINGS):
             offsets = np.arange(1, 2 ** (halving + 1), 2) / 2 ** (halving + 1)
             between, _ = _sums(request, np.add.outer(indices, offsets).ravel() * step)
             between *= step / len(offsets)
             change, sums = _SAFETY_FACTOR * np.abs(sums - between), (sums + between) / 2
-            noise = eps * (16 + dim + np.arange(top + 1) + 4 * math.sqrt(kernel.hints.cost)) * sizes
             whole = sums + constant * (np.arange(top + 1) == 0)
             floor = noise + drift * np.abs(whole) + dropped + _table_errors(request)
             values = UnboundedFloats.of(whole)
@@ -117,6 +120,19 @@ def _significant_range(request: Request, kind: Any) -> tuple[float, float, Any, 
     [counts] = np.nonzero(most > 1e-4 * np.finfo(kind).eps * typical)
     dropped = 2 * (most[: counts[0]].sum() + most[counts[-1] + 1 :].sum())
     return float(x[counts[0]]), float(x[counts[-1] + 1]), dropped, constant
+
+
+def _steepness_at_minus_one(kernel: Kernel, kind: Any) -> float:
+    """Measure how far the layers magnify the rounding of a cosine near -1, which has no gap.
+
+    A network that is nearly odd has a second spike there. An odd one is not evaluated there.
+    """
+    if ABSENT in kernel.support:
+        return 0.0
+    gap = _ROUNDINGS_PROBED * np.finfo(kind).eps
+    _, (end, near, middle) = _values(kernel, np.array([-_FURTHEST, np.log(gap / 2) / 2, 1], kind))
+    share = abs(near - end) / max(abs(end), abs(middle))
+    return float(_SAFETY_FACTOR * share / gap) if share < _STILL_LINEAR else math.inf
 
 
 def _drift(kernel: Kernel) -> float:
