@@ -12,6 +12,7 @@ NAMES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_finite_networks_have_the_kernel(name, rng):
     architecture = Architecture(2, name, 0.9, 0.3, train_readout=True)

@@ -88,7 +88,11 @@ def test_elu_keeps_its_digits_at_any_variance(variance):
 
 
 @pytest.mark.parametrize(
-    ("formula", "name"), [("max(x, x/5)", "leaky_relu(0.2)"), ("relu(x)+exp(min(x,0))-1", "elu")]
+    ("formula", "name"),
+    [
+        ("max(x, x/5)", "leaky_relu(0.2)"),
+        pytest.param("relu(x)+exp(min(x,0))-1", "elu", marks=pytest.mark.slow),
+    ],
 )
 def test_a_formula_with_a_kink_has_honest_errors(formula, name):
     exact = spectrum(ntk(Architecture(2, name, bias_std=0.3)), dim=4, max_degree=24).eigenvalues
@@ -193,10 +197,10 @@ def test_activations_with_poles_agree_between_methods(name):
     "network",
     [
         Architecture(40, "erf", 2),
-        Architecture(40, "gelu", 1.6, 0.1),
+        pytest.param(Architecture(40, "gelu", 1.6, 0.1), marks=pytest.mark.slow),
         Architecture(20, "sin", 2, residual=0.3),
         Architecture(20, "cos", 2),
-        Architecture(100, "erf", 2, 0.3),
+        pytest.param(Architecture(100, "erf", 2, 0.3), marks=pytest.mark.slow),
         Architecture(30, "sin", 1.5, 0.2),
     ],
     ids=str,
