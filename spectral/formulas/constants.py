@@ -68,8 +68,9 @@ def read_number(name: str, value: object) -> object:
     try:
         return Written(value)
     except InputError as error:
+        kind, example = ("whole number", "10^4") if name == "steps" else ("number", "sqrt(2)")
         raise InputError(
-            f"{name} takes a number or a formula such as sqrt(2), not {value[:40]!r}. {error}"
+            f"{name} takes a {kind} or a formula such as {example}, not {value[:40]!r}. {error}"
         ) from None
 
 
