@@ -8,6 +8,7 @@ from torch import Tensor
 from network.models.blocks import block_count, in_blocks, shared_blocks
 from network.models.fully_connected import ManyOutputs, Network
 from network.steps.base import Step
+from network.steps.team import Pace
 from network.steps.velocity import at_rest
 from spectral.arrays import Array
 from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
@@ -23,14 +24,17 @@ class DenseStep(Step[Network]):
     def __init__(self, model: Network, optimiser: Optimiser) -> None:
         super().__init__(model, optimiser)
         self._velocity = at_rest(model) if optimiser.momentum else None
-        self._threads = 1
+        self._pace = Pace(1)
 
     def share_among(self, threads: int) -> None:
-        self._threads = threads
+        self._pace = Pace(min(threads, block_count(self.model.width)))
 
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
-        with shared_blocks(min(self._threads, block_count(self.model.width))):
-            self._advance(points, labels, rates)
+        def on_threads(count: int) -> None:
+            with shared_blocks(count):
+                self._advance(points, labels, rates)
+
+        self._pace.run(on_threads, len(rates))
 
     def _advance(self, points: Array, labels: Array, rates: Array) -> None:
         network, velocity, batch = self.model, self._velocity, labels.shape[2]

@@ -10,7 +10,7 @@ import torch
 
 from network import Simulation, train
 from network.models import blocks
-from network.steps import fused, team
+from network.steps import dense, fused, team
 from spectral import Architecture, Problem
 
 FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}
@@ -31,6 +31,7 @@ def sizes(monkeypatch):
 
     monkeypatch.setattr(blocks, "_SHORTEST_BLOCK", 1)
     monkeypatch.setattr(fused, "Pace", Always)
+    monkeypatch.setattr(dense, "Pace", Always)
     return used
 
 
@@ -62,7 +63,7 @@ def test_the_weights_do_not_depend_on_the_threads(
 
 
 @pytest.mark.parametrize("momentum", [0, 0.5])
-def test_matrix_products_in_blocks_match_whole_ones_on_any_threads(monkeypatch, momentum):
+def test_matrix_products_in_blocks_match_whole_ones_on_any_threads(monkeypatch, sizes, momentum):
     architecture = Architecture(2, "softplus", **FULL)
     problem = Problem("x1", 5, architecture, "mirrored", steps=3, lr=0.02, momentum=momentum)
 
@@ -70,11 +71,13 @@ def test_matrix_products_in_blocks_match_whole_ones_on_any_threads(monkeypatch, 
         simulation = Simulation(150, runs=1, dtype="float64", device="cpu", threads=threads)
         return train(problem, simulation, keep_networks=True).networks[0].weights
 
+    monkeypatch.setattr(blocks, "_SHORTEST_BLOCK", 1000)
     whole = weights(1)
     monkeypatch.setattr(blocks, "_SHORTEST_BLOCK", 40)
     one = weights(1)
     torch.testing.assert_close(one, whole, rtol=0, atol=1e-13)
     assert torch.equal(weights(2), one) and torch.equal(weights(5), one)
+    assert set(sizes) == {1, 2}
 
 
 def test_only_threads_that_runs_leave_over_join_teams(sizes):
