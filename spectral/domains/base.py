@@ -112,6 +112,10 @@ class Domain(ABC):
         assert isinstance(dynamics, EigenspaceDynamics), "Any other domain has its own estimate."
         return population_estimate(dynamics.regression_modes, size, ridge, noise)
 
+    def ridge_caveat(self, dynamics: Dynamics, size: float) -> str | None:
+        """Say why `ridge_estimate` may be far off by `size` points, if this domain knows why."""
+        return None
+
     def regression_sample(
         self, size: int, test_size: int, rng: np.random.Generator
     ) -> RegressionSample:

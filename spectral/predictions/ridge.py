@@ -1,6 +1,7 @@
 """The learning curve of kernel ridge regression against sample size."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from spectral.domains.base import Domain
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.regression import RidgeEstimate
 from spectral.dynamics.uncertainty import Uncertain, uncertain
-from spectral.errors import InputError, require_type
+from spectral.errors import AccuracyWarning, InputError, require_type
 from spectral.kernels.base import Kernel
 from spectral.problem import Problem
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -48,6 +49,8 @@ def ridge_curve(problem: Problem, *, sizes: ArrayLike, ridge: float = 0.0) -> Ar
     theory = RidgeTheory(problem.domain, problem.training_kernel, problem.noise)
     found = theory.errors(counts, ridge)
     found.warn_if_estimated("the error")
+    if caveat := theory.caveat(counts):
+        warnings.warn(caveat, AccuracyWarning, stacklevel=2)
     return found.value
 
 
@@ -68,6 +71,10 @@ class RidgeTheory:
         """Give the whole estimate, with errors that are not normalised."""
         stop_if_cancelled()
         return self.domain.ridge_estimate(self.dynamics, size, ridge, self.noise)
+
+    def caveat(self, sizes: Sequence[float]) -> str | None:
+        """Say why the estimate may be far off at these sizes, if there is a known reason."""
+        return self.domain.ridge_caveat(self.dynamics, max(sizes, default=0))
 
     def normalised(self, squares: ArrayLike) -> Array:
         """Turn mean squares into root mean squares over the target's norm."""

@@ -8,6 +8,7 @@ import pytest
 
 from ntk_spectra.main import main
 from spectral import Dataset, InputError, Problem, gram_matrix, multiplicity, ridge_curve
+from spectral.errors import AccuracyWarning
 from validation import load_result, ridge
 
 
@@ -103,3 +104,26 @@ def test_the_command_prints_and_saves_the_study(tmp_path, capsys):
     saved = load_result(tmp_path)
     assert saved.table["observed"][1] == float(rows[1]["observed"])
     assert (saved.settings["kernel"], saved.settings["noise"]) == ("NTK (depth 4, relu)", 0)
+
+
+def test_repeated_points_are_named_as_what_spoils_the_estimate():
+    points = np.repeat(np.random.default_rng(0).standard_normal((24, 4)), 4, axis=0)
+    problem = Problem(Dataset(points, np.sign(points[:, 0])))
+    result = ridge(problem, sizes=[24, 50], runs=10)
+    # Half of the rows miss about one point in twenty, though they outnumber the rank.
+    assert result.table["observed"][1] > 0.01 > result.table["predicted"][1]
+    notes = " ".join(result.notes)
+    assert "96 rows hold only 24 distinct points" in notes
+    assert "mean error is infinite" not in notes
+    assert "low dimension" not in notes
+    with pytest.warns(AccuracyWarning, match="24 distinct"):
+        ridge_curve(problem, sizes=[50])
+
+
+def test_one_repeated_point_matters_only_once_the_rows_outnumber_the_points():
+    points = np.random.default_rng(0).standard_normal((300, 4))
+    points[0] = points[1]
+    problem = Problem(Dataset(points, np.sign(points[:, 0])))
+    for size, matters in ((250, False), (299, True)):
+        notes = ridge(problem, sizes=[size], runs=0).notes
+        assert any("distinct points" in note for note in notes) == matters

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.data.duplicates import copies_of
 from spectral.domains.data.basis import GramBasis
 from spectral.dynamics.modes import Modes
 from spectral.dynamics.regression import RidgeEstimate, held_out_estimate
@@ -14,6 +15,21 @@ from spectral.errors import InputError
 _LARGEST_WHOLE = 3000
 """Up to this many points every eigenvalue is used, and beyond it random probes count them."""
 _TOLERANCE = 1e-3
+_NOTABLE_COPIES = 0.01
+"""Copies are worth a remark once this share of the test points has one among the training rows."""
+
+
+def caveat_about_copies(points: Array, size: float) -> str | None:
+    """Say so if repeated points spoil the estimate, which takes every row to tell something new."""
+    counts, rows = np.bincount(copies_of(points)), len(points)
+    seen = counts @ (1 - max(0.0, 1 - size / rows) ** (counts - 1)) / rows
+    if len(counts) == rows or (seen < _NOTABLE_COPIES and size < len(counts)):
+        return None
+    return (
+        f"The {rows:,} rows hold only {len(counts):,} distinct points. The estimate takes each "
+        "row to be new, so it can be far off, above all with little ridge. Remove the copies, or "
+        "rely on real regression."
+    )
 
 
 def ridge_estimate(basis: GramBasis, size: float, ridge: float, noise: float) -> RidgeEstimate:

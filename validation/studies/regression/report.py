@@ -231,7 +231,9 @@ def _notes(study: RidgeStudy, noise: str) -> list[str]:
             f"From {sizes[last + 1]:,} points on there is only the estimate. To fit those too, "
             "give --measure-up-to, or fewer runs."
         )
-    if np.isinf(predicted).any():
+    if caveat := study.theory.caveat(sizes):
+        notes.insert(1, caveat)
+    elif np.isinf(predicted).any():
         peaks = _listed(np.compress(np.isinf(predicted), sizes))
         notes.append(f"At {peaks}, which is the kernel's rank, the mean error is infinite.")
     if fits is not None and fits.singular_from is not None:
@@ -266,7 +268,8 @@ def _agreement(study: RidgeStudy) -> str:
     size = f"the real error is as far off as {worst:.3g} times the estimate"
     if not clear.any():
         return f"The two may differ {where}: {size}, but the runs vary too much to be sure."
-    reason = " The estimate is poor in low dimension." if study.problem.dim <= _LOW_DIM else ""
+    is_low = study.problem.dim <= _LOW_DIM and not study.theory.caveat(study.sizes)
+    reason = " The estimate is poor in low dimension." if is_low else ""
     return f"The two differ {where}: {size}.{reason} Trust the real regression there."
 
 
