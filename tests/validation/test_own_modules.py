@@ -197,3 +197,9 @@ def test_what_does_not_apply_is_refused():
         validate(LINE, RUNS, kernel=model_spectrum(line(), dim=3, max_degree=1))
     with pytest.raises(InputError, match="number of optimisers"):
         spectral_bias(LINE, RUNS, model=line, optimiser=[])
+
+
+def test_a_modules_title_names_the_cube():
+    problem = Problem("x1", dim=3, domain="cube", steps=2, lr=0.01)
+    result = validate(problem, Simulation(runs=2), model=lambda: torch.nn.Linear(3, 1))
+    assert result.title.startswith("Target x1, cube, dim 3")

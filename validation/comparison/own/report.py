@@ -17,7 +17,7 @@ from validation.comparison.scores import score_columns, score_notes, score_panel
 from validation.comparison.verdict import Verdict
 from validation.reporting.figures import BLACK, PINK, Panel, Series, Style
 from validation.reporting.results import Result, Row, Settings, rows_of
-from validation.reporting.runs import ERROR_LABEL, observed_series, run_settings, short_name
+from validation.reporting.runs import ERROR_LABEL, observed_series, run_settings, target_and_place
 from validation.reporting.statistics import Measured, normalised_error
 
 Axis = Callable[[Array], Array]
@@ -40,7 +40,7 @@ def own_title(problem: Problem, simulation: Simulation, own: OwnTraining | None)
     if own and own.modules:
         network = own.modules.name
     count = "1 run" if simulation.runs == 1 else f"{simulation.runs} runs"
-    return f"Target {short_name(problem)}, dim {problem.dim}\n{network}, {count}"
+    return f"Target {target_and_place(problem)}\n{network}, {count}"
 
 
 def optimiser_label(problem: Problem, own: OwnTraining | None) -> str:
