@@ -218,6 +218,9 @@ def problem_of(context: Context) -> Problem:
         raise InputError('Give either --target, as in --target "x1*x2", or --data.')
     else:
         refuse_with(context, "without --spectrum", *SPECTRUM_KEYS)
+    # Beside another kernel, the network gives only the random output at step 0.
+    if given.get("kernel") is not None and given.get("init") != "gaussian":
+        refuse_with(context, "with --kernel, unless --init is gaussian", *ARCHITECTURE_KEYS)
     settings = _settings_of(context)
     # The option is text, since it may also be "full".
     if settings.get("batch_size", "").isdecimal():

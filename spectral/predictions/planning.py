@@ -115,7 +115,7 @@ def plan(problem: Problem, *, error: float = 0.1) -> Table:
         rows.append(_row(name, value, stderr, meanings[name]))
     notes = [
         _answer(problem, answers, _Answers(*found.stderr), error),
-        f"The kernel is the {problem.training_kernel}.",
+        f"The kernel is {'the ' if problem.kernel is None else ''}{problem.training_kernel}.",
         *problem.domain.remarks,
     ]
     if problem.kernel is None:

@@ -120,6 +120,7 @@ def test_data(run, tmp_path, rng):
         ("predict --target x1 --batch-size 0", "batch_size"),
         ("predict --target x1 --schedule 1-t", "negative"),
         ("predict --target x1 --kernel abs(t)", "indefinite"),
+        ("plan --target x1 --kernel t --residual 0.5", "--residual has no meaning with --kernel"),
         ("validate --target x1 --width 33 --out out", "even"),
         ("validate --target x1 --batch-size full --out out", "finite data set"),
         ("reproduce figure2 --out out", "Unknown study"),
