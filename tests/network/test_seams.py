@@ -138,9 +138,9 @@ def test_a_new_activation_is_one_class_in_theory_and_one_form_in_training(monkey
 
         def dual(self, cosine, variance, ops):
             sinh, cosh = ops.damped_sinh_cosh(cosine.value * variance, variance)
-            return activations.Dual(cosh, sinh)
+            return activations.base.Dual(cosh, sinh)
 
-    monkeypatch.setitem(activations._NAMED, "wave", Wave())
+    monkeypatch.setitem(activations.reading._NAMED, "wave", Wave)
     architecture, points = Architecture(1, "wave"), sample_sphere(4, dim=3, rng=rng)
     network = initialise(architecture, dim=3, width=40_000, init="gaussian")
     with pytest.raises(InputError, match="wave has a kernel, but cannot be trained"):
