@@ -113,7 +113,6 @@ def test_many_digits_of_a_rough_kernel_against_the_double_sum():
         "teacher",
         "parity(3)",
     ],
-    ids=str,
 )
 def test_targets_split_as_hadamards_matrix_says(source):
     target, points = as_target(source, dim=6, domain="cube"), all_points(6)
