@@ -73,6 +73,18 @@ def test_the_search_finds_a_planted_width(power, answer):
     assert found.low < answer < found.high
 
 
+def test_the_search_finds_a_width_that_noise_makes_it_step_over():
+    exact = np.exp(-STEPS / 200)
+
+    def forecast_at(width):
+        luck = 1.3 if width < 2000 else 1 / 1.3
+        return planted(exact * (1 + luck * 200 / width), exact, width, reach=1.04)
+
+    # Without the luck the gap is 10% at width 2000. With it, no gap is between 8% and 13%.
+    found = needed_width(forecast_at, forecast_at(1000), 500, 10**7)
+    assert found.low < 2000 < found.high
+
+
 def test_the_search_admits_when_no_width_will_do():
     exact = np.exp(-STEPS / 200)
 

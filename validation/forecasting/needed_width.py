@@ -14,6 +14,8 @@ NARROWEST = 32
 _MOST_TRIALS = 5
 _NEAR_ENOUGH = 1.2
 """A gap within this factor of the one sought is carried there by the power law."""
+_NEAR_IF_PASSED = 2
+"""So is one within this factor, if the search ends with gaps on both sides."""
 _USUAL_POWER, _POWERS = 0.8, (0.4, 1.2)
 """The gap falls as 1/width in the end, and more slowly while it is large."""
 _LONGEST_LEAP = 30
@@ -44,17 +46,28 @@ def needed_width(
         to 0. If even the narrowest width will do, only the band's upper edge is known.
     """
     trial, power = _measure(first, last_step), _USUAL_POWER
-    for _ in range(_MOST_TRIALS):
-        if CLOSE / _NEAR_ENOUGH <= trial.gap.value <= CLOSE * _NEAR_ENOUGH:
-            return Banded(*(trial.width * (gap / CLOSE) ** (1 / power) for gap in trial.gap))
+    trials = [trial]
+    while len(trials) <= _MOST_TRIALS and _distance(trial) > _NEAR_ENOUGH:
         width = _next_width(trial, power, widest)
         if width == trial.width:
             break
         before, trial = trial, _measure(forecast_at(width), last_step)
         power = _power_between(before, trial) or power
+        trials.append(trial)
+    # Noisy gaps can step over the one sought again and again.
+    gaps, nearest = [own.gap.value for own in trials], min(trials, key=_distance)
+    is_passed = any(gap < CLOSE for gap in gaps) and any(gap > CLOSE for gap in gaps)
+    if _distance(nearest) <= (_NEAR_IF_PASSED if is_passed else _NEAR_ENOUGH):
+        return Banded(*(nearest.width * (gap / CLOSE) ** (1 / power) for gap in nearest.gap))
     if trial.width == NARROWEST and trial.gap.value < CLOSE:
         return Banded(high=NARROWEST)
     return Banded()
+
+
+def _distance(trial: _Trial) -> float:
+    """Give the factor between the gap and the one sought, which is infinite if there is none."""
+    gap = trial.gap.value
+    return max(gap / CLOSE, CLOSE / gap) if gap > 0 else math.inf
 
 
 def _measure(forecast: Forecast, last_step: int) -> _Trial:
