@@ -26,6 +26,7 @@ from spectral.numerics.sphere import multiplicity, sample_sphere
 from spectral.targets.base import PolynomialTarget, QuadraticTarget, RandomLabels, Target
 from spectral.targets.cube import named as cube
 from spectral.targets.cube.exact import CubePolynomial, CubeQuadratic
+from spectral.targets.cube.ties import values_with_ties
 from spectral.targets.function_target import FunctionTarget
 from spectral.targets.profiles import ProfileTarget, Sigmoids, teacher
 from spectral.targets.zonal import LARGEST_MULTIPLICITY, ZonalTarget
@@ -159,7 +160,7 @@ def _of_formula(formula: Formula, dim: int, title: str, seed: int, space: Space)
     axes = sorted(int(name[1:]) - 1 for name in formula.variables)
     if space == CUBE:
         symmetric = cube.of_profile(formula, dim, title)
-        return symmetric or cube.of_function(_OnPoints(formula, axes), dim, title, seed, axes)
+        return symmetric or cube.of_function(_OnPoints(formula, axes, CUBE), dim, title, seed, axes)
     # A profile with a pole, or one that no method can integrate, can still be estimated.
     with suppress(InputError):
         if found := as_profile(formula, dim):
@@ -191,11 +192,13 @@ def _require_more_than_rounding(formula: Formula, dim: int) -> None:
 class _OnPoints:
     """A formula in x1, x2, ... as a function of an array whose columns are these axes."""
 
-    def __init__(self, formula: Formula, axes: Sequence[int]) -> None:
-        self.formula = formula
+    def __init__(self, formula: Formula, axes: Sequence[int], space: Space = SPHERE) -> None:
+        self.formula, self.space = formula, space
         columns = {f"x{axis + 1}": column for column, axis in enumerate(axes)}
         self.columns = {name: columns[name] for name in formula.variables}
 
     def __call__(self, points: Array) -> Array:
         values = {name: points[:, column] for name, column in self.columns.items()}
+        if self.space == CUBE:
+            return values_with_ties(self.formula, values)
         return np.asarray(self.formula.evaluate(values, FLOATS))

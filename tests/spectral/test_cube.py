@@ -255,3 +255,22 @@ def test_the_domain_follows_the_target_the_spectrum_and_replace():
 def test_what_does_not_fit_the_cube_is_refused(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+@pytest.mark.parametrize(
+    ("dim", "formula", "of_signs"),
+    [
+        (7, "sign(0.1*x1 + 0.2*x2 + 0.3*x3)", lambda s: np.sign(s[:, :3] @ [1, 2, 3])),
+        (7, "sign(x1+x2+x3+x4+x5+x6)*sign(x7)", lambda s: np.sign(s[:, :6].sum(1)) * s[:, 6]),
+        (5, "sign(x1*x2 - 1/5)", lambda s: np.sign(s[:, 0] * s[:, 1] - 1)),
+        (4, "sign(x1 - x2 + x3 - 1/2)", lambda s: np.sign(s[:, :3] @ [1, -1, 1] - 1)),
+        (7, "sign(x1 + 2*x2 + 3*x3 + 1e-18)", lambda s: np.sign(s[:, :3] @ [1, 2, 3] + 0.5)),
+    ],
+)
+def test_rounding_does_not_decide_a_tie(dim, formula, of_signs):
+    signs = np.array(list(product([1, -1], repeat=dim)))
+    target, values = as_target(formula, dim=dim, domain="cube"), of_signs(signs)
+    assert target(signs / math.sqrt(dim)).tolist() == values.tolist()
+    energies = np.bincount((signs < 0).sum(axis=1), (hadamard(2**dim) @ values / 2**dim) ** 2)
+    found = [target.energies.get(degree, 0) for degree in range(dim + 1)]
+    assert found == pytest.approx(energies, abs=1e-14)

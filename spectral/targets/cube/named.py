@@ -13,7 +13,6 @@ from spectral.arrays import Array
 from spectral.formulas.formula import Formula
 from spectral.formulas.linear_form import as_profile
 from spectral.numerics import cube
-from spectral.numerics.arithmetic import FLOATS
 from spectral.targets.base import Target
 from spectral.targets.cube.estimated import CubeFunction
 from spectral.targets.cube.exact import (
@@ -24,6 +23,7 @@ from spectral.targets.cube.exact import (
     Tabulated,
     counts_up_to,
 )
+from spectral.targets.cube.ties import values_with_ties
 from spectral.targets.function_target import checked_values
 
 Rng = np.random.Generator
@@ -63,7 +63,7 @@ def of_profile(formula: Formula, dim: int, name: str) -> Target | None:
     # Counting, unlike adding up the coordinates, makes a tie exactly 0.
     along = cube.cosines(len(sizes)) * math.sqrt(len(sizes) / dim)
     with np.errstate(all="ignore"):
-        values = np.broadcast_to(profile.evaluate({"t": along}, FLOATS), along.shape)
+        values = np.broadcast_to(values_with_ties(profile, {"t": along}), along.shape)
     return CubeProfile(np.sign(direction), values, name)
 
 
