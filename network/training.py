@@ -30,7 +30,7 @@ from network.steps.devices import working_on
 from spectral import InputError, Problem, limits
 from spectral.arrays import Array
 from spectral.dynamics.schedule import checkpoint_steps
-from spectral.predictions.curve import require_stable
+from spectral.predictions.stability import require_stable
 from spectral.runtime.cancellation import cancellable_pool, stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 

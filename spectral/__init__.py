@@ -24,10 +24,11 @@ from spectral.kernels.named import (
 from spectral.kernels.networks import initial_kernel, nngp, ntk
 from spectral.numerics.sphere import gegenbauer, multiplicity, sample_sphere
 from spectral.predictions.bounds import remark5_horizon
-from spectral.predictions.curve import Prediction, predict, stable_lr
+from spectral.predictions.curve import Prediction, predict
 from spectral.predictions.planning import best_lr, plan, steps_to_error
 from spectral.predictions.regressor import KernelRegressor
 from spectral.predictions.ridge import ridge_curve
+from spectral.predictions.stability import stable_lr
 from spectral.problem import Problem
 from spectral.robust.interpolant import RobustInterpolant, lift
 from spectral.robust.sign import (

@@ -2,7 +2,7 @@ from .comparison.judging import Comparison, compare, needed_steps
 from .comparison.validate import validate
 from .comparison.verdict import Verdict
 from .forecasting.curves import forecast, forecast_cost, forecast_curves
-from .forecasting.planning import plan_at_width
+from .forecasting.plans.planning import plan_at_width
 from .forecasting.record import Forecast
 from .reporting.results import Result, load_result
 from .reporting.spectrum_plots import plot_gram_spectrum, plot_spectra

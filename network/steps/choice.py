@@ -2,11 +2,11 @@
 
 from network.models.base import Model
 from network.models.fully_connected import Network
-from network.steps import fused
 from network.steps.autograd import AutogradStep
 from network.steps.base import Job, Step
+from network.steps.cpu import fused
+from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.fused import FusedStep
 from network.steps.gpu import TritonStep
 from spectral.arrays import Array
 

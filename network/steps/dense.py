@@ -8,7 +8,7 @@ from torch import Tensor
 from network.models.blocks import block_count, in_blocks, shared_blocks
 from network.models.fully_connected import ManyOutputs, Network
 from network.steps.base import Step
-from network.steps.team import Pace
+from network.steps.cpu.team import Pace
 from network.steps.velocity import at_rest
 from spectral.arrays import Array
 from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd

@@ -8,6 +8,7 @@ import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array
+from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
@@ -122,3 +123,32 @@ def remark5_horizon(problem: Problem, *, error: float) -> Horizon:
     norm = math.sqrt(problem.target.energy)
     theta = error * norm / (8 * _Q_PER_LAYER * (norm + problem.noise) * problem.architecture.depth)
     return Horizon(theta, math.log10(6 / error) / (theta * rate) if rate else math.inf)
+
+
+def target_rates(problem: Problem, dynamics: Dynamics) -> tuple[float, float, float]:
+    """Give a polynomial's slowest eigenvalue, the paper's rate, and its fastest eigenvalue."""
+    rate = paper_rate(problem)
+    if rate is None:
+        return math.nan, math.nan, math.nan
+    target = problem.domain.require_degrees()
+    if target.degree is not None and not problem.has_silent_layers:
+        rate = dynamics.eigenvalue(target.degree)
+    present = modes_reached(problem, dynamics).eigenvalues[list(target.energies)].tolist()
+    present += map(dynamics.eigenvalue, target.faint_degrees)
+    return min(present), rate, max(present)
+
+
+def corollary4_terms(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
+    """Give Corollary 4's first term in two rows: with the sound rate, and with the paper's."""
+    if paper_rate(problem) is None:
+        return np.full((2, len(steps)), np.nan)
+    slowest, as_stated, fastest = problem.step_sizes.contraction(
+        target_rates(problem, dynamics), steps
+    ).T
+    # A step that overshoots can leave the largest eigenvalue's mode the slowest.
+    return np.array([np.maximum(np.abs(slowest), np.abs(fastest)), as_stated])
+
+
+def modes_reached(problem: Problem, dynamics: Dynamics) -> Modes:
+    """Give the eigenspaces, as far out as the problem's steps reach."""
+    return dynamics.modes_for(problem.optimiser.horizon(problem.step_sizes, problem.steps))

@@ -1,8 +1,8 @@
 """Everything that theory says about a problem, with no training."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,20 +10,29 @@ import numpy as np
 from spectral import limits
 from spectral.arrays import Array
 from spectral.domains.base import Score
-from spectral.domains.data.scoring.scores import scores_in_words
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.modes import Modes
 from spectral.dynamics.schedule import Checkpoints, checkpoint_steps
 from spectral.dynamics.uncertainty import Uncertain, uncertain
 from spectral.errors import DivergenceError, require_type
-from spectral.numerics.digits import brief_error, known_digits
+from spectral.numerics.digits import known_digits
 from spectral.predictions.bounds import (
     Theorem3,
     c2_constant,
+    corollary4_terms,
     is_papers_network,
     largest_theta,
+    modes_reached,
     paper_rate,
+    target_rates,
     theorem3,
+)
+from spectral.predictions.curve_table import curve_table, rate_errors
+from spectral.predictions.stability import (
+    UNKNOWN_FLOOR,
+    constant_step_floor,
+    require_stable,
+    stable_lr,
 )
 from spectral.problem import Problem
 from spectral.tables import Table, Tabular
@@ -31,15 +40,6 @@ from spectral.tables import Table, Tabular
 _BLOWN_UP = 1e12
 """A schedule has diverged when the squared error has grown by this factor."""
 _DEGREES_NAMED = 8
-_FLOOR_TOLERANCE = 1e-6
-_NO_ENERGY = 1e-20
-"""Energy that may never be learned is ignored below these shares of the floor and of the start."""
-UNKNOWN_FLOOR = (
-    "The floor is not known: part of the target lies in degrees whose eigenvalues cannot be told "
-    "from 0."
-)
-_AT_LIMIT = 1e-12
-"""A step within this share of the stable limit counts as reaching it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -80,7 +80,7 @@ class Prediction(Tabular):
 
         On a large data set they are the leading ones that Theorem 3 needs, found on first use.
         """
-        return _modes(self.problem, self.problem.dynamics)
+        return modes_reached(self.problem, self.problem.dynamics)
 
     @cached_property
     def theorem3(self) -> Theorem3:
@@ -200,7 +200,7 @@ class Prediction(Tabular):
         if self.paper_rate is None or self.sound_rate is None:
             rates = "Corollary 4 needs a polynomial target, and the eigenvalue at its degree."
         else:
-            errors = self._rate_errors
+            errors = rate_errors(self)
             sound, stated = map(known_digits, (self.sound_rate, self.paper_rate), errors)
             rates = f"Corollary 4's rate is {stated:.4g}."
             if not math.isclose(self.paper_rate, self.sound_rate):
@@ -249,118 +249,7 @@ class Prediction(Tabular):
         Returns:
             One row for each step, with the remarks as notes.
         """
-        bound, residual, floor = self._bound_errors
-        sound, as_stated = self._corollary_errors
-        columns: dict[str, Iterable[object]] = {
-            "step": self.steps,
-            "predicted": _shown(self.error, self.error_stderr),
-        }
-        if self.error_stderr.any():
-            columns["predicted_stderr"] = map(brief_error, self.error_stderr)
-        for name, score in self.scores.items():
-            columns[name] = _shown(*score)
-            if np.nan_to_num(score.stderr).any():
-                columns[f"{name}_stderr"] = map(brief_error, score.stderr)
-        columns |= {
-            "corollary4": _shown(self.corollary4, sound),
-            "corollary4_paper": _shown(self.corollary4_paper, as_stated),
-            "theorem3": _shown(self.theorem3.bound, bound),
-            "best_r": self.theorem3.best_r,
-            "residual": _shown(self.theorem3.residual, residual),
-            "lr_sum": self.problem.step_sizes.elapsed(self.steps),
-        }
-        if self.c2 is not None:
-            columns["corollary4_full"] = self.corollary4 + self.excess
-            columns["corollary4_paper_full"] = self.corollary4_paper + self.excess
-            columns["theorem3_full"] = _shown(self.theorem3.bound + self.excess, bound)
-        if by_degree:
-            degrees = list(self.problem.domain.require_degrees().energies) or [0]
-            found = self.of_degrees(degrees)
-            for degree, values, errors in zip(degrees, found.value.T, found.stderr.T, strict=True):
-                columns[f"degree_{degree}"] = _shown(values, errors)
-        limit = known_digits(self.stable_lr, self.problem.whole_dynamics.stable_lr_error())
-        facts = f"Constant steps are stable below lr = {limit:.4g}."
-        if self.floor is not None and math.isfinite(shown := known_digits(self.floor, floor)):
-            facts += f" The error settles at {shown:.4g}."
-        convention = "Errors are root mean squares, over their value at step 0."
-        remarks = *self.remarks(), *self.scores_remarks(), self.bounds_remark()
-        notes = self._answer(), convention, facts, *remarks
-        return replace(Table.of(columns, *notes, **self.problem.settings()), leading_notes=1)
-
-    def _answer(self) -> str:
-        last = known_digits(float(self.error[-1]), float(self.error_stderr[-1]))
-        size = f"{last:.3g}" if math.isfinite(last) else f"below {3 * self.error_stderr[-1]:.1g}"
-        answer = (
-            f"At infinite width, the error after {self.steps[-1]:,} steps is {size} of its start."
-        )
-        last_scores = {name: score.value[-1] for name, score in self.scores.items()}
-        return " ".join([answer, *scores_in_words(last_scores)])
-
-    @property
-    def _rate_errors(self) -> Array:
-        """The standard errors of `sound_rate` and `paper_rate`."""
-        return uncertain(self.problem.dynamics, lambda own: _rates(self.problem, own)[:2]).stderr
-
-    @property
-    def _corollary_errors(self) -> Array:
-        """The standard errors of `corollary4` and `corollary4_paper`."""
-        problem = self.problem
-        return uncertain(problem.dynamics, lambda own: _corollary4(problem, own, self.steps)).stderr
-
-    @cached_property
-    def _bound_errors(self) -> tuple[Array, Array, float]:
-        """The standard errors of Theorem 3's term, of its residual and of the floor."""
-        problem, exact = self.problem, np.zeros(len(self.steps))
-        if not self.error_stderr.any():
-            return exact, exact, 0.0
-
-        def terms(dynamics: Dynamics) -> tuple[Array, Array]:
-            found = theorem3(_modes(problem, dynamics), problem.step_sizes, self.steps)
-            return found.bound, found.residual
-
-        bound = residual = exact
-        if not problem.momentum:
-            bound, residual = uncertain(problem.dynamics, terms).stderr
-        floor = uncertain(
-            problem.dynamics, lambda own: constant_step_floor(problem, own) or 0
-        ).stderr
-        return bound, residual, float(floor)
-
-
-def _shown(values: Array, errors: Array) -> list[object]:
-    return list(map(known_digits, values.tolist(), errors.tolist()))
-
-
-def stable_lr(problem: Problem) -> float:
-    """Give the constant step size from which training diverges.
-
-    It comes from the whole kernel under every initialisation, since silent layers wake up.
-
-    Args:
-        problem: Gives the kernel, the domain and the batch size.
-
-    Returns:
-        The limit, at infinite width.
-
-    >>> round(stable_lr(Problem("x1")), 9)
-    8.0
-    """
-    require_type("problem", problem, Problem)
-    return problem.whole_dynamics.stable_lr()
-
-
-def diverges(problem: Problem) -> bool:
-    """Say whether the problem's step is constant, and at or above the stable limit."""
-    return problem.step_sizes.is_constant and problem.lr >= stable_lr(problem) * (1 - _AT_LIMIT)
-
-
-def require_stable(problem: Problem) -> None:
-    """Refuse a constant step that diverges."""
-    if diverges(problem):
-        raise DivergenceError(
-            f"lr {problem.lr:g} diverges: {problem.optimiser} on this kernel is stable only below "
-            f"{stable_lr(problem):.4g}."
-        )
+        return curve_table(self, by_degree)
 
 
 def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
@@ -382,7 +271,7 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
     curve = uncertain(problem.dynamics, lambda own: _normalised_curve(problem, own, steps))
     curve.require_resolved()
     rate = paper_rate(problem)
-    sound, as_stated = _corollary4(problem, problem.dynamics, steps)
+    sound, as_stated = corollary4_terms(problem, problem.dynamics, steps)
     return Prediction(
         problem=problem,
         steps=steps,
@@ -390,34 +279,12 @@ def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:
         error_stderr=curve.stderr,
         corollary4=sound,
         corollary4_paper=as_stated,
-        sound_rate=None if rate is None else _rates(problem, problem.dynamics)[0],
+        sound_rate=None if rate is None else target_rates(problem, problem.dynamics)[0],
         paper_rate=rate,
         c2=c2_constant(problem),
         stable_lr=stable_lr(problem),
         floor=constant_step_floor(problem, problem.dynamics),
     )
-
-
-def _rates(problem: Problem, dynamics: Dynamics) -> tuple[float, float, float]:
-    """Give a polynomial's slowest eigenvalue, the paper's rate, and its fastest eigenvalue."""
-    rate = paper_rate(problem)
-    if rate is None:
-        return math.nan, math.nan, math.nan
-    target = problem.domain.require_degrees()
-    if target.degree is not None and not problem.has_silent_layers:
-        rate = dynamics.eigenvalue(target.degree)
-    present = _modes(problem, dynamics).eigenvalues[list(target.energies)].tolist()
-    present += map(dynamics.eigenvalue, target.faint_degrees)
-    return min(present), rate, max(present)
-
-
-def _corollary4(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
-    """Give Corollary 4's first term in two rows: with the sound rate, and with the paper's."""
-    if paper_rate(problem) is None:
-        return np.full((2, len(steps)), np.nan)
-    slowest, as_stated, fastest = problem.step_sizes.contraction(_rates(problem, dynamics), steps).T
-    # A step that overshoots can leave the largest eigenvalue's mode the slowest.
-    return np.array([np.maximum(np.abs(slowest), np.abs(fastest)), as_stated])
 
 
 def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Array:
@@ -428,17 +295,3 @@ def _normalised_curve(problem: Problem, dynamics: Dynamics, steps: Array) -> Arr
             f"This schedule diverges: steps are stable only below {stable_lr(problem):.4g}."
         )
     return np.asarray(np.sqrt(np.maximum(squared, 0) / squared[0]))
-
-
-def _modes(problem: Problem, dynamics: Dynamics) -> Modes:
-    return dynamics.modes_for(problem.optimiser.horizon(problem.step_sizes, problem.steps))
-
-
-def constant_step_floor(problem: Problem, dynamics: Dynamics) -> float | None:
-    """Give the normalised error that a constant step settles at, where that can be known."""
-    if not problem.step_sizes.is_constant:
-        return None
-    floor = dynamics.floor(problem.lr)
-    if dynamics.modes.doubtful_energy > _FLOOR_TOLERANCE * floor + _NO_ENERGY * dynamics.start:
-        return None
-    return math.sqrt(floor / dynamics.start)

@@ -23,7 +23,7 @@ from spectral.predictions.bounds import (
     remark5_horizon,
     require_share,
 )
-from spectral.predictions.curve import (
+from spectral.predictions.stability import (
     UNKNOWN_FLOOR,
     constant_step_floor,
     diverges,

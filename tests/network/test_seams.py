@@ -25,8 +25,8 @@ from network.sampling import Stream, first_samples, streams
 from network.steps.autograd import AutogradStep
 from network.steps.base import Job
 from network.steps.choice import choose_step
+from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.fused import FusedStep
 from network.steps.gpu import TritonStep
 from spectral import Architecture, InputError, Problem, gram_matrix, ntk, sample_sphere
 from spectral.dynamics.optimiser import Sgd

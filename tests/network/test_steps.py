@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from network.models.initialisation import draw_network
-from network.steps import fused
 from network.steps.autograd import AutogradStep
+from network.steps.cpu import fused
+from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.fused import FusedStep
 from network.steps.gpu import TritonStep
 from spectral import Architecture, sample_sphere
 from spectral.dynamics.optimiser import Momentum, Sgd

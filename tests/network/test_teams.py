@@ -10,7 +10,8 @@ import torch
 
 from network import Simulation, train
 from network.models import blocks
-from network.steps import dense, fused, team
+from network.steps import dense
+from network.steps.cpu import fused, team
 from spectral import Architecture, Problem
 
 FULL = {"weight_std": 1.3, "bias_std": 0.4, "train_readout": True}

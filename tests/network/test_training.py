@@ -102,7 +102,7 @@ def test_refusals():
 def test_a_second_start_compiles_nothing():
     script = (
         "from network import *; from spectral import Problem;"
-        "from network.steps.fused import _steps;"
+        "from network.steps.cpu.fused import _steps;"
         "train(Problem('x1', steps=2), Simulation(8, 1, device='cpu'));"
         "print(len(_steps.stats.cache_misses))"
     )

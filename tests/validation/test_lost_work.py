@@ -11,7 +11,7 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from network.steps.fused import FusedStep
+from network.steps.cpu.fused import FusedStep
 from ntk_spectra.main import main
 from spectral import InputError, settings
 from validation import load_result, sweep

@@ -9,9 +9,10 @@ import pytest
 from network import Simulation, train
 from spectral import Architecture, DivergenceError, InputError, Problem, plan, predict
 from validation import plan_at_width
-from validation.forecasting import planning, spending
-from validation.forecasting.milestones import Banded, crossing, plateau
-from validation.forecasting.needed_width import needed_width
+from validation.forecasting import spending
+from validation.forecasting.plans import planning
+from validation.forecasting.plans.milestones import Banded, crossing, plateau
+from validation.forecasting.plans.needed_width import needed_width
 from validation.reporting.statistics import normalised_error
 
 STEPS = np.arange(0, 1001, 50)

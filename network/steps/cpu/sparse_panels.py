@@ -3,8 +3,8 @@ works on tiles that stay in the first-level cache, with a panel of columns in re
 """
 
 from network.compilation import compiled
-from network.steps.simd import fma, lanes, load, splat, store, total, zero_panel
-from network.steps.sparse_rows import Choices, Span, choose
+from network.steps.cpu.simd import fma, lanes, load, splat, store, total, zero_panel
+from network.steps.cpu.sparse_rows import Choices, Span, choose
 from spectral.arrays import Array
 
 TILE = 64

@@ -12,7 +12,7 @@ from spectral import Problem, limits
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.dynamics.searches import first_crossing
 from validation.forecasting.curves import forecaster
-from validation.forecasting.milestones import crossing, plateau
+from validation.forecasting.plans.milestones import crossing, plateau
 from validation.forecasting.record import Forecast
 from validation.forecasting.spending import usual_budget
 

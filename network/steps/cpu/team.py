@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from network.compilation import compiled, inlined
-from network.steps.simd import atomic_increment, atomic_read, yield_core
+from network.steps.cpu.simd import atomic_increment, atomic_read, yield_core
 from spectral.arrays import Array
 
 _SPINS_BEFORE_YIELDING = 2000

@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from network.compilation import compiled, inlined
-from network.steps.simd import fma, lanes, load, prefetch, splat, store, total, zero_line
-from network.steps.team import Member, own_part
+from network.steps.cpu.simd import fma, lanes, load, prefetch, splat, store, total, zero_line
+from network.steps.cpu.team import Member, own_part
 from spectral.arrays import Array
 
 Span: TypeAlias = tuple[int, int]

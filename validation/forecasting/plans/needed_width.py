@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from validation.forecasting.milestones import Banded
+from validation.forecasting.plans.milestones import Banded
 from validation.forecasting.record import CLOSE, Forecast
 
 NARROWEST = 32

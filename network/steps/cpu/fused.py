@@ -12,10 +12,10 @@ from network.compilation import compiled, dot, inlined
 from network.models.blocks import block_count
 from network.models.fully_connected import Network
 from network.models.layout import LINE_BYTES, PANEL_LINES, aligned_zeros, padded_width
-from network.steps import sparse_panels, sparse_rows
 from network.steps.base import Step
-from network.steps.sparse_rows import Choices, Span
-from network.steps.team import Member, Pace, alone, meet, own_part, run_together
+from network.steps.cpu import sparse_panels, sparse_rows
+from network.steps.cpu.sparse_rows import Choices, Span
+from network.steps.cpu.team import Member, Pace, alone, meet, own_part, run_together
 from network.steps.velocity import Gains, at_rest, eager_gains, lazy_gains, plain_gains
 from spectral import Architecture
 from spectral.arrays import Array

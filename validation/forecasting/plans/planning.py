@@ -6,12 +6,12 @@ from dataclasses import replace
 from network import Simulation
 from spectral import Problem, Table, limits, plan
 from spectral.numerics.digits import known_digits
-from spectral.predictions.curve import diverges
 from spectral.predictions.planning import WIDTH_ADVICE
+from spectral.predictions.stability import diverges
 from validation.forecasting.curves import checked_widths, require_precision
-from validation.forecasting.horizons import Horizons
-from validation.forecasting.milestones import Banded, Plateau, crossing, plateau
-from validation.forecasting.needed_width import needed_width
+from validation.forecasting.plans.horizons import Horizons
+from validation.forecasting.plans.milestones import Banded, Plateau, crossing, plateau
+from validation.forecasting.plans.needed_width import needed_width
 from validation.forecasting.record import Forecast, Status
 from validation.forecasting.report import basis, outcome
 from validation.reporting.results import Row

@@ -1,0 +1,1 @@
+"""Plans for a real width, read off forecasts."""
