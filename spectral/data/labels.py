@@ -26,7 +26,9 @@ def encode(labels: Array, classes: Sequence[object] | None) -> Encoded:
     """Read one label, or one row of labels, for each point. `classes` may be "all"."""
     if labels.ndim == 2:
         return _encode_rows(labels, classes)
-    labels = _checked(labels)
+    given, labels = labels, _checked(labels)
+    if means_all(classes) and labels.dtype.kind != "f":
+        _refuse_missing(_is_placeholder(given))
     numeric, present = labels.dtype.kind == "f", np.unique(labels)
     if classes is None and numeric:
         signs = (-1.0, 1.0) if np.isin(present, (-1, 1)).all() else None
@@ -55,6 +57,12 @@ def encode_like(labels: Array, classes: Classes | None, *, may_drop: bool) -> En
     if labels.ndim == 2:
         if not _is_one_hot(labels):
             raise InputError("The training labels are classes, but the test rows are not one-hot.")
+        columns = range(labels.shape[1])
+        if not all(own in columns or own in map(str, columns) for own in classes):
+            raise InputError(
+                f"One-hot test rows stand for the classes 0 to {columns[-1]}, but the training set "
+                f"has: {listing(classes)}. Give both sets' labels in the same form."
+            )
         labels = labels.argmax(axis=1).astype(float)
     if isinstance(classes[0], str) and labels.dtype.kind == "f":
         labels = np.array([f"{label:g}" for label in labels])
@@ -140,10 +148,18 @@ def _checked(labels: Array) -> Array:
     if labels.ndim == 2 and labels.dtype.kind not in "biuf":
         raise InputError("Labels in several columns must be numbers.")
     labels = _as_numbers(labels)
-    missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else labels == ""
+    _refuse_missing(~np.isfinite(labels) if labels.dtype.kind == "f" else labels == "")
+    return labels
+
+
+def _is_placeholder(names: Array) -> Array:
+    """Find None and NaN among names, where they would otherwise become a class of their own."""
+    return np.isin(names.astype(str), ("nan", "<NA>")) | [name is None for name in names.tolist()]
+
+
+def _refuse_missing(missing: Array) -> None:
     if missing.any():
         raise InputError(f"Data row {np.argwhere(missing)[0, 0] + 1} has no valid label.")
-    return labels
 
 
 def _as_numbers(values: Array) -> Array:

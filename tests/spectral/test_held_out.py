@@ -178,3 +178,16 @@ def test_a_test_set_is_read_as_the_training_set_was(tmp_path):
 def test_bad_test_sets_and_classes_are_refused(make, message):
     with pytest.raises(InputError, match=message):
         make(np.eye(4))
+
+
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_a_missing_name_is_no_class(gap):
+    names = ["cat", gap, "dog", "cat"]
+    with pytest.raises(InputError, match="row 2 has no valid label"):
+        Dataset(np.eye(4), names)
+    assert Dataset(np.eye(4), names, classes=["cat", "dog"]).labels.tolist() == [-1, 1, -1]
+
+
+def test_one_hot_test_rows_are_not_shifted_against_classes_that_count_from_1():
+    with pytest.raises(InputError, match="classes 0 to 2"):
+        Dataset(np.eye(3), [1, 2, 3], classes=[1, 2, 3], test=(np.eye(3), np.eye(3)))
