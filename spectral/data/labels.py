@@ -58,7 +58,7 @@ def encode_like(labels: Array, classes: Classes | None, *, may_drop: bool) -> En
         if not _is_one_hot(labels):
             raise InputError("The training labels are classes, but the test rows are not one-hot.")
         columns = range(labels.shape[1])
-        if not all(own in columns or own in map(str, columns) for own in classes):
+        if not set(classes) <= {*columns, *map(str, columns)}:
             raise InputError(
                 f"One-hot test rows stand for the classes 0 to {columns[-1]}, but the training set "
                 f"has: {listing(classes)}. Give both sets' labels in the same form."
