@@ -112,8 +112,8 @@ class Domain(ABC):
         assert isinstance(dynamics, EigenspaceDynamics), "Any other domain has its own estimate."
         return population_estimate(dynamics.regression_modes, size, ridge, noise)
 
-    def ridge_caveat(self, dynamics: Dynamics, size: float) -> str | None:
-        """Say why `ridge_estimate` may be far off by `size` points, if this domain knows why."""
+    def ridge_obstacle(self, dynamics: Dynamics, size: float) -> str | None:
+        """Say why `ridge_estimate` would be far off at this size, if it would."""
         return None
 
     def regression_sample(

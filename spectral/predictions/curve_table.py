@@ -78,8 +78,7 @@ def _answer(prediction: Prediction) -> str:
     answer = (
         f"At infinite width, the error after {prediction.steps[-1]:,} steps is {size} of its start."
     )
-    last_scores = {name: score.value[-1] for name, score in prediction.scores.items()}
-    return " ".join([answer, *scores_in_words(last_scores)])
+    return " ".join([answer, *scores_in_words(prediction.scores)])
 
 
 def rate_errors(prediction: Prediction) -> Array:

@@ -1,10 +1,9 @@
 """The learning curve of kernel ridge regression against sample size."""
 
 import math
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +14,7 @@ from spectral.domains.base import Domain
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.regression import RidgeEstimate
 from spectral.dynamics.uncertainty import Uncertain, uncertain
-from spectral.errors import AccuracyWarning, InputError, require_type
+from spectral.errors import InputError, require_type
 from spectral.kernels.base import Kernel
 from spectral.problem import Problem
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -47,10 +46,10 @@ def ridge_curve(problem: Problem, *, sizes: ArrayLike, ridge: float = 0.0) -> Ar
     ridge = limits.require_positive("ridge", ridge, or_zero=True)
     counts = [limits.require_positive("A size", size) for size in np.atleast_1d(sizes)]
     theory = RidgeTheory(problem.domain, problem.training_kernel, problem.noise)
+    if obstacle := theory.obstacle(counts):
+        raise InputError(obstacle)
     found = theory.errors(counts, ridge)
     found.warn_if_estimated("the error")
-    if caveat := theory.caveat(counts):
-        warnings.warn(caveat, AccuracyWarning, stacklevel=2)
     return found.value
 
 
@@ -70,11 +69,20 @@ class RidgeTheory:
     def at(self, size: float, ridge: float) -> RidgeEstimate:
         """Give the whole estimate, with errors that are not normalised."""
         stop_if_cancelled()
-        return self.domain.ridge_estimate(self.dynamics, size, ridge, self.noise)
+        return self._estimate(self.dynamics, size, ridge)
 
-    def caveat(self, sizes: Sequence[float]) -> str | None:
-        """Say why the estimate may be far off at these sizes, if there is a known reason."""
-        return self.domain.ridge_caveat(self.dynamics, max(sizes, default=0))
+    def _estimate(self, dynamics: Dynamics, size: float, ridge: float) -> RidgeEstimate:
+        if self._obstacle_at(size):
+            return RidgeEstimate(math.nan, math.nan, math.nan)
+        return self.domain.ridge_estimate(dynamics, size, ridge, self.noise)
+
+    @cached_property
+    def _obstacle_at(self) -> Callable[[float], str | None]:
+        return cache(partial(self.domain.ridge_obstacle, self.dynamics))
+
+    def obstacle(self, sizes: Sequence[float]) -> str | None:
+        """Say why the estimate is NaN from one of these sizes on, if it is."""
+        return next(filter(None, map(self._obstacle_at, sorted(sizes))), None)
 
     def normalised(self, squares: ArrayLike) -> Array:
         """Turn mean squares into root mean squares over the target's norm."""
@@ -84,7 +92,7 @@ class RidgeTheory:
         """Give the normalised test error at each size, with what estimated energies add to it."""
 
         def curve(dynamics: Dynamics) -> Array:
-            found = [self.domain.ridge_estimate(dynamics, n, ridge, self.noise) for n in sizes]
+            found = [self._estimate(dynamics, n, ridge) for n in sizes]
             return np.asarray(np.sqrt(np.maximum([own.error for own in found], 0) / dynamics.start))
 
         return uncertain(self.dynamics, curve)
@@ -96,6 +104,8 @@ class RidgeTheory:
         """
         from scipy.optimize import minimize_scalar
 
+        if self._obstacle_at(size):
+            return math.nan, math.nan
         ridges = _RIDGES_TRIED * float(self.kernel.trace)
         errors = np.array([self.at(size, ridge).error for ridge in ridges.tolist()])
         best = int(errors.argmin())

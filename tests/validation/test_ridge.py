@@ -8,7 +8,6 @@ import pytest
 
 from ntk_spectra.main import main
 from spectral import Dataset, InputError, Problem, gram_matrix, multiplicity, ridge_curve
-from spectral.errors import AccuracyWarning
 from validation import load_result, ridge
 
 
@@ -111,12 +110,14 @@ def test_repeated_points_are_named_as_what_spoils_the_estimate():
     problem = Problem(Dataset(points, np.sign(points[:, 0])))
     result = ridge(problem, sizes=[24, 50], runs=10)
     # Half of the rows miss about one point in twenty, though they outnumber the rank.
-    assert result.table["observed"][1] > 0.01 > result.table["predicted"][1]
+    assert result.table["observed"][1] > 0.01
+    assert np.isnan([result.table[name] for name in ("predicted", "kappa", "best_ridge")]).all()
+    assert result.image()
     notes = " ".join(result.notes)
     assert "96 rows hold only 24 distinct points" in notes
     assert "mean error is infinite" not in notes
     assert "low dimension" not in notes
-    with pytest.warns(AccuracyWarning, match="24 distinct"):
+    with pytest.raises(InputError, match="24 distinct"):
         ridge_curve(problem, sizes=[50])
 
 

@@ -71,10 +71,9 @@ def _notes(forecasts: Sequence[Forecast]) -> list[str]:
 
 def _scores(prediction: Prediction) -> list[str]:
     """Give the last held-out error and accuracy, which are known only at infinite width."""
-    last = {name: score.value[-1] for name, score in prediction.scores.items()}
     return [
         f"Only the training error is forecast. At infinite width: {sentence}"
-        for sentence in scores_in_words(last)
+        for sentence in scores_in_words(prediction.scores)
     ]
 
 

@@ -12,7 +12,7 @@ from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.dynamics import DataDynamics
 from spectral.domains.data.full_batch import FullBatchDynamics
 from spectral.domains.data.mini_batch import MiniBatchDynamics
-from spectral.domains.data.regression import caveat_about_copies, ridge_estimate
+from spectral.domains.data.regression import obstacle_of_copies, ridge_estimate
 from spectral.domains.data.scoring.scores import predicted_scores, score_names
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.optimiser import Optimiser, Sgd
@@ -101,8 +101,8 @@ class DataDomain(Domain):
             raise InputError(f"The data has {self.size:,} training points, and not {size:g}.")
         return ridge_estimate(_basis_of(dynamics), size, ridge, noise)
 
-    def ridge_caveat(self, dynamics: Dynamics, size: float) -> str | None:
-        return caveat_about_copies(_basis_of(dynamics).data.points, size)
+    def ridge_obstacle(self, dynamics: Dynamics, size: float) -> str | None:
+        return obstacle_of_copies(_basis_of(dynamics).data.points, size)
 
     def regression_sample(
         self, size: int, test_size: int, rng: np.random.Generator

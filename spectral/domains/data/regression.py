@@ -15,20 +15,22 @@ from spectral.errors import InputError
 _LARGEST_WHOLE = 3000
 """Up to this many points every eigenvalue is used, and beyond it random probes count them."""
 _TOLERANCE = 1e-3
-_NOTABLE_COPIES = 0.01
-"""Copies are worth a remark once this share of the test points has one among the training rows."""
+_NOTABLE_COPIES = 0.05
+"""Copies spoil the estimate once this share of the test points has one among the training rows."""
 
 
-def caveat_about_copies(points: Array, size: float) -> str | None:
+def obstacle_of_copies(points: Array, size: float) -> str | None:
     """Say so if repeated points spoil the estimate, which takes every row to tell something new."""
+    if size >= len(points):
+        return None  # That size is refused for its own sake.
     counts, rows = np.bincount(copies_of(points)), len(points)
     seen = counts @ (1 - max(0.0, 1 - size / rows) ** (counts - 1)) / rows
     if len(counts) == rows or (seen < _NOTABLE_COPIES and size < len(counts)):
         return None
     return (
         f"The {rows:,} rows hold only {len(counts):,} distinct points. The estimate takes each "
-        "row to be new, so it can be far off, above all with little ridge. Remove the copies, or "
-        "rely on real regression."
+        f"row to be new, so there is none at a size of {size:g} or more. Remove the copies, or "
+        "rely on the real regression of `ridge`."
     )
 
 

@@ -168,7 +168,7 @@ def _panels(study: RidgeStudy, columns: dict[str, Array], degrees: list[Row]) ->
     if np.any(columns["best_ridge"] != study.ridge):
         best = drawn(columns["at_best_ridge"])
         errors.append(Series("estimate at the best ridge", sizes, best, Style.BOUND, GREEN))
-    if columns["training_predicted"].any():
+    if np.any(columns["training_predicted"] > 0):
         training = drawn(columns["training_predicted"])
         errors.append(Series("training error, estimate", sizes, training, Style.EXACT, GREY))
         if study.fits is not None:
@@ -215,12 +215,15 @@ def _notes(study: RidgeStudy, noise: str) -> list[str]:
     fits, sizes, predicted = study.fits, study.sizes, study.predicted.value
     last = len(sizes if fits is None else fits.sizes) - 1
     answer = f"On {sizes[last]:,} points the estimated test error is {predicted[last]:.3g}."
+    if math.isnan(predicted[last]):
+        answer = f"On {sizes[last]:,} points there is no estimate."
     if fits is not None:
         value, stderr = (own[last] for own in study.observed["test"][:2])
         answer += f" Real regression gives {value:.3g}{f' ± {stderr:.2g}' if stderr > 0 else ''}"
         accuracy = study.observed["accuracy"].value[last]
         answer += f", and an accuracy of {accuracy:.1%}." if math.isfinite(accuracy) else "."
-        answer += f" {_agreement(study)}"
+        if not math.isnan(predicted[last]):
+            answer += f" {_agreement(study)}"
     notes = [
         answer,
         f"Kernel: {study.theory.kernel}. Ridge {study.ridge:g}, and {noise} on the labels. Errors "
@@ -231,9 +234,9 @@ def _notes(study: RidgeStudy, noise: str) -> list[str]:
             f"From {sizes[last + 1]:,} points on there is only the estimate. To fit those too, "
             "give --measure-up-to, or fewer runs."
         )
-    if caveat := study.theory.caveat(sizes):
-        notes.insert(1, caveat)
-    elif np.isinf(predicted).any():
+    if obstacle := study.theory.obstacle(sizes):
+        notes.insert(1, obstacle)
+    if np.isinf(predicted).any():
         peaks = _listed(np.compress(np.isinf(predicted), sizes))
         notes.append(f"At {peaks}, which is the kernel's rank, the mean error is infinite.")
     if fits is not None and fits.singular_from is not None:
@@ -268,7 +271,7 @@ def _agreement(study: RidgeStudy) -> str:
     size = f"the real error is as far off as {worst:.3g} times the estimate"
     if not clear.any():
         return f"The two may differ {where}: {size}, but the runs vary too much to be sure."
-    is_low = study.problem.dim <= _LOW_DIM and not study.theory.caveat(study.sizes)
+    is_low = study.problem.dim <= _LOW_DIM
     reason = " The estimate is poor in low dimension." if is_low else ""
     return f"The two differ {where}: {size}.{reason} Trust the real regression there."
 

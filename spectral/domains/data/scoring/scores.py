@@ -74,13 +74,13 @@ def written(name: str, value: float) -> str:
     return f"{value:.3g}" if name == HELD_OUT else f"{value:.1%}"
 
 
-def scores_in_words(scores: Mapping[str, float]) -> list[str]:
-    """Give one sentence on the scores at one step, or none if there are none."""
-    parts = [
-        f"the {WORDS[name]} is {written(name, value)}"
-        for name, value in scores.items()
-        if math.isfinite(value)
-    ]
+def scores_in_words(scores: Mapping[str, Score]) -> list[str]:
+    """Give one sentence on the scores at the last step, or none if there are none."""
+    parts = []
+    for name, (values, stderrs) in scores.items():
+        if math.isfinite(values[-1]):
+            unsure = f" ± {written(name, stderrs[-1])}" if stderrs[-1] else ""
+            parts.append(f"the {WORDS[name]} is {written(name, values[-1])}{unsure}")
     if len(parts) > 1:
         parts[-1] = f"and {parts[-1]}"
     return [f"{', '.join(parts).capitalize()}."] if parts else []
