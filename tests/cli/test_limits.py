@@ -39,6 +39,7 @@ def cap():
         ("validate --target x1 --batch-size 1000000 --device cpu --out out", "GB of memory"),
     ],
 )
+@pytest.mark.slow
 def test_refusal(line, cause, tmp_path):
     np.save(tmp_path / "many.npy", np.ones((100_000, 2)))
     done = subprocess.run(

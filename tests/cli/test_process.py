@@ -62,6 +62,7 @@ def test_a_log_gets_a_few_whole_lines(capsys, monkeypatch):
     assert "\r" not in written
 
 
+@pytest.mark.slow
 def test_numba_notices_a_change_in_a_file_that_is_only_called(tmp_path):
     for name in ("spectral/runtime/sources.py", "network/compilation.py", "spectral/arrays.py"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -24,6 +24,7 @@ for kernel, tile in zip(kernels, (gpu.FORWARD_TILE, {}, gpu.BACKWARD_TILE)):
 """
 
 
+@pytest.mark.slow
 def test_kernels_compile_to_machine_code(tmp_path):
     pytest.importorskip("triton")
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}

@@ -27,6 +27,7 @@ def test_finite_networks_have_the_kernel(name, rng):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_it_trains(name):
     architecture = Architecture(1, name, bias_std=0.5)
     lr = 0.3 / ntk(architecture).trace

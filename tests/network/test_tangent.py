@@ -41,6 +41,7 @@ def within_error(samples, expected, width):
     [{}, {"weight_std": 1.4, "bias_std": 0.3, "train_readout": True}],
     ids=["plain", "full"],
 )
+@pytest.mark.slow
 def test_finite_networks_have_their_kernels(activation, options, rng):
     architecture, points = Architecture(2, activation, **options), sample_sphere(3, dim=3, rng=rng)
     for init in ("symmetric", "mirrored", "gaussian"):
@@ -63,6 +64,7 @@ def test_residual_networks_have_their_kernels_layer_by_layer(architecture, rng):
         assert within_error(kernels[:, layer - 1], expected, 300)
 
 
+@pytest.mark.slow
 def test_gaussian_outputs_have_the_nngp_covariance(rng):
     architecture, points = Architecture(2, bias_std=0.3), sample_sphere(3, dim=3, rng=rng)
     outputs = [

@@ -71,6 +71,7 @@ def test_tiny_steps_are_not_rounded_away():
     assert train(PROBLEM, SMALL).dtype == "float32"
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_runs_or_steps():
     def peak(runs, steps, width=600):
         tracemalloc.start()
@@ -99,6 +100,7 @@ def test_refusals():
         errors(replace(PROBLEM, lr=500, schedule="1"))
 
 
+@pytest.mark.slow
 def test_a_second_start_compiles_nothing():
     script = (
         "from network import *; from spectral import Problem;"

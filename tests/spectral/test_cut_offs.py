@@ -43,6 +43,7 @@ def tilted_on_the_circle():
 
 @pytest.mark.parametrize("steps", [10**3, 10**8])
 @pytest.mark.parametrize("edge", [0, 0.3])
+@pytest.mark.slow
 def test_a_step_on_the_circle_matches_three_million_degrees(edge, steps):
     # sign(cos θ - edge) has the Fourier coefficients 4 sin(kα)/πk, with cos α = edge.
     angle, k = math.acos(edge), CIRCLE_DEGREES[1:]

@@ -55,6 +55,7 @@ def test_closed_forms_up_to_degree_ten_thousand(dim):
 
 
 @pytest.mark.parametrize("dim", [2, 10_000])
+@pytest.mark.slow
 def test_depth_one_hundred_reaches_twelve_digits_at_every_degree(dim):
     found = spectrum(ntk(Architecture(depth=100)), dim=dim, max_degree=10_000)
     assert found.relative_errors.max() < 1e-12
@@ -228,12 +229,14 @@ def networks(*activations):
     st.sampled_from([2, 3, 9, 300]),
     st.sampled_from([ntk, nngp]),
 )
+@pytest.mark.slow
 def test_contour_agrees_with_quadrature(network, dim, build):
     precise = spectrum(build(network), dim=dim, max_degree=40, digits=30)
     check(spectrum(build(network), dim=dim, max_degree=40), dict(enumerate(precise.eigenvalues)))
 
 
 @given(networks("erf", "gelu", "sin"), st.sampled_from([3, 9, 300]))
+@pytest.mark.slow
 def test_series_agrees_with_quadrature(network, dim):
     precise = spectrum(ntk(network), dim=dim, max_degree=12, digits=30, method="quadrature")
     check(

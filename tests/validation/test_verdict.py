@@ -102,7 +102,7 @@ def test_a_wrong_slow_mode_is_blamed_on_the_kernel_and_not_on_the_width():
     comparison = against(trained(replace(problem, steps=200), Simulation(1000, 8)), kernel)
     assert comparison.speed.verdict == Verdict.AGREES
     assert comparison.verdict == Verdict.DISAGREES
-    assert "own kernel explains the gap" in comparison_notes(comparison)[0]
+    assert "own kernel explains the gap" in comparison_notes(comparison)[1]
 
 
 @pytest.mark.parametrize("runs", [1, 2])
@@ -111,7 +111,7 @@ def test_few_runs_are_inconclusive_and_the_advised_number_settles_it(runs, tmp_p
     result = validate(problem, Simulation(200, runs))
     advised = result.findings["remedy"]["runs"]
     assert result.findings["verdict"] == "inconclusive"
-    assert f"About {advised} runs" in result.notes[0]
+    assert f"About {advised} runs" in result.notes[1]
     assert advised <= 40
     assert validate(problem, Simulation(200, advised, seed=1)).findings["verdict"] == "agrees"
     result.save(tmp_path)
@@ -131,7 +131,7 @@ def test_runs_that_have_met_no_rare_sample_ask_for_steps():
     comparison = against(trained(problem, Simulation(100, 3)))
     assert (comparison.speed.runs, comparison.verdict) == (0, Verdict.INCONCLUSIVE)
     assert comparison.remedy.steps > problem.steps
-    assert "No run has met a sample" in comparison_notes(comparison)[0]
+    assert "No run has met a sample" in comparison_notes(comparison)[1]
 
 
 def test_a_rate_that_no_sample_informs_has_no_interval():

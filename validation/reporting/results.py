@@ -95,7 +95,7 @@ class Result:
     >>> result.kind, result.settings
     ('spectra', {'kernel': ['exp(t)'], 'dim': [3]})
     >>> [panel.title for panel in result.panels]
-    ['Eigenvalues', 'Kernel and truncated expansion']
+    ['Eigenvalues', 'Kernel (solid) and its truncated expansion (dashed)']
     """
 
     kind: str

@@ -89,6 +89,7 @@ def test_the_error_by_degree_starts_as_the_targets_less_the_modules():
     assert chosen.records["degree_energy"].shape[2] == 2
 
 
+@pytest.mark.slow
 def test_the_built_in_network_takes_torchs_optimisers_too():
     problem = replace(PROBLEM, architecture=Architecture(depth=2), init="mirrored", lr=0.5)
     simulation = replace(FEW, width=16, dtype="float64")
