@@ -12,10 +12,12 @@ from validation import plan_at_width
 from validation.reporting.statistics import normalised_error
 
 SEED, RUNS = 2024, 24
+RUNS_FOR_A_GAP = 300
+"""A gap of 10% is small beside the scatter of single runs."""
 SHALLOW = Architecture(depth=2)
 # Each row is a name, a problem, the width to plan for and the error to reach.
 CASES = [
-    ("linear", Problem("5*x1", architecture=SHALLOW, lr=1, noise=0.5), 800, 0.3),
+    ("linear", Problem("5*x1", architecture=SHALLOW, lr=1, noise=0.5), 3000, 0.3),
     ("product", Problem("x1*x2", 4, SHALLOW, "mirrored", lr=1.5, noise=0.02), 800, 0.15),
     ("depth 1", Problem("9*x1*x2", 10, Architecture(1), "mirrored", lr=1), 4000, 0.1),
 ]
@@ -28,10 +30,10 @@ def planned(problem, width, error):
     return dict(zip(table["quantity"], table["value"], strict=True)), table
 
 
-def real(problem, width, steps, checkpoints):
-    simulation = Simulation(int(width), RUNS, SEED, checkpoints=checkpoints)
-    runs = train(problem.with_steps(int(steps)), simulation)
-    return runs.steps, normalised_error(runs.records["squared_error"])
+def real(problem, width, steps, checkpoints, runs=RUNS):
+    simulation = Simulation(int(width), runs, SEED, checkpoints=checkpoints)
+    trained = train(problem.with_steps(int(steps)), simulation)
+    return trained.steps, normalised_error(trained.records["squared_error"])
 
 
 def check(name, problem, width, error):
@@ -46,7 +48,7 @@ def check(name, problem, width, error):
         steps, late = real(problem, width, last, 12)
         row |= {"floor": answers["floor"], "real floor": late.value[2 * steps >= last].mean()}
     wide = 2 * round(answers["width_for_10_percent"] / 2)
-    steps, whole = real(problem, wide, answers["steps_to_error_infinite"], 8)
+    steps, whole = real(problem, wide, answers["steps_to_error_infinite"], 8, RUNS_FOR_A_GAP)
     exact = predict(problem.with_steps(steps[-1]), checkpoints=steps).error
     at = np.abs(whole.value / exact - 1).argmax()
     gap, margin = abs(whole.value[at] / exact[at] - 1), whole.margin()[at] / exact[at]

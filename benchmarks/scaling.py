@@ -112,6 +112,21 @@ JOBS = {
         2,
         lambda n: command(f"eigenvalues --domain cube --dim 2000 --max-degree {n}"),
     ),
+    "forecast: width": (
+        10**4,
+        0,
+        lambda n: command(f"forecast --target x1 --depth 2 --steps 200 --width {n}"),
+    ),
+    "forecast: steps": (
+        200,
+        1,
+        lambda n: val.forecast(sp.Problem("x1", steps=n), width=4000, **QUIET),
+    ),
+    "plan_at_width: width": (
+        2000,
+        0,
+        lambda n: val.plan_at_width(sp.Problem("x1", lr=3, noise=0), width=n, error=0.5, **QUIET),
+    ),
     "plan, cube: dim": (100, 1, lambda n: command(f"plan --domain cube --target x1*x2 --dim {n}")),
     "plan, momentum: steps": (10**5, 0, lambda n: sp.plan(problem(n, momentum=0.9))),
     "predict, momentum: steps of 1/t": (

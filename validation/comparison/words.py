@@ -1,10 +1,11 @@
 """A comparison in words."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
-from validation.comparison.departures import BoundStatus
+from validation.comparison.departures import Bound, BoundStatus
 from validation.comparison.judging import Comparison
 from validation.comparison.pairing import RIVAL_FACTOR
 from validation.comparison.scores import score_notes
@@ -19,9 +20,9 @@ _BOUNDS = {
     "theorem3": "Theorem 3's first term",
 }
 _STATUSES = {
-    BoundStatus.HOLDS: "stay below {bound}",
-    BoundStatus.EXCEEDED: "lie above {bound} at step {step}",
-    BoundStatus.UNCLEAR: "lie above {bound} at step {step}, but are too few to be sure",
+    BoundStatus.HOLDS: "The runs stay below {bound}.",
+    BoundStatus.EXCEEDED: "At step {step} the runs lie above {bound}.",
+    BoundStatus.UNCLEAR: "At step {step} the runs lie above {bound}, but are too few to be sure.",
 }
 
 
@@ -73,16 +74,16 @@ def _against_forecast(whole: WholeCurve) -> str:
 
 
 def _bounds(comparison: Comparison) -> str:
+    """Name together the bounds that fared alike."""
+    alike: dict[Bound, list[str]] = defaultdict(list)
+    for name, words in _BOUNDS.items():
+        if name in comparison.bounds:
+            alike[comparison.bounds[name]].append(words)
     outcomes = [
-        _STATUSES[comparison.bounds[name].status].format(
-            bound=bound, step=comparison.bounds[name].step
-        )
-        for name, bound in _BOUNDS.items()
-        if name in comparison.bounds
+        _STATUSES[outcome.status].format(bound=" and ".join(names), step=outcome.step)
+        for outcome, names in alike.items()
     ]
-    if not outcomes:
-        return comparison.prediction.bounds_remark()
-    return comparison.prediction.bounds_remark(f"The runs {'; '.join(outcomes)}.")
+    return comparison.prediction.bounds_remark(*outcomes)
 
 
 def _plus_minus(margin: float) -> str:

@@ -146,7 +146,7 @@ def _notes(evidence: Evidence, judgement: Judgement | None, columns: dict[str, A
     if evidence.prediction is not None:
         final += f" Linearised, the modules reach {last('linearised')}."
     verdict = f"Verdict: {judgement.verdict}. {_reason(judgement, evidence.prediction is not None)}"
-    return [verdict, final, *scores, *remarks]
+    return [final, verdict, *scores, *remarks]
 
 
 def _reason(judgement: Judgement, has_spectrum: bool) -> str:
