@@ -157,7 +157,9 @@ def test_copies_of_a_point_with_different_labels_set_the_floor(rng):
 def test_what_needs_the_whole_spectrum_is_not_guessed(rng):
     data = cloud(rng)
     assert predict(Problem(data, batch_size=None, kernel="(1 + t)^2/8")).floor is None
-    with pytest.raises(InputError, match="whole Gram spectrum"):
+    # A random initial output is served by the whole spectrum wherever that fits in memory.
+    assert predict(Problem(data, init="gaussian", batch_size=None)).error[-1] < 1
+    with limits.memory_ceiling(0), pytest.raises(InputError, match="whole Gram spectrum"):
         predict(Problem(data, init="gaussian"))
     with pytest.raises(InputError, match="indefinite"):
         predict(Problem(data, batch_size=None, kernel="1 + t - t^2/2"))

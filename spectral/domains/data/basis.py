@@ -27,6 +27,8 @@ _MOST_RITZ_PAIRS = 4000
 _MOST_LEADING_RITZ_PAIRS = 1500
 _WORTHWHILE_SHARE = 0.3
 """With more Ritz pairs than this share of the points, diagonalising is the quicker way."""
+_WHOLE_BYTES = 40
+"""The memory that diagonalising takes, for each entry of the Gram matrix."""
 _DOMINANT = 0.45
 _SAME_VECTOR = 1 - 1e-8
 _CURVE_TOLERANCE, _NEGLIGIBLE = 1e-3, 1e-12
@@ -76,7 +78,7 @@ class GramBasis:
     def _can_diagonalise(self) -> bool:
         return (
             self.size <= limits.WHOLE_SPECTRUM_POINTS
-            and 40 * self.size**2 < limits.available_memory()
+            and _WHOLE_BYTES * self.size**2 < limits.available_memory()
         )
 
     @cached_property
@@ -87,10 +89,9 @@ class GramBasis:
     @cached_property
     def whole(self) -> Eigenbasis:
         """Every eigenpair. The squares of the labels' parts add up to their energy."""
-        if self.start_kernel is not None and self.size > limits.WHOLE_SPECTRUM_POINTS:
-            raise InputError(
-                "A random initial output needs the whole Gram spectrum, which is computed for up "
-                f"to {limits.WHOLE_SPECTRUM_POINTS:,} points. Use mirrored, or fewer points."
+        if self.start_kernel is not None:
+            limits.require_memory(
+                "The whole Gram spectrum, for a random initial output,", _WHOLE_BYTES * self.size**2
             )
         found = gram_spectrum(self.kernel, self.data, count=self.size)
         require_definite(self.kernel, bool(found.eigenvalues.min() < 0))
