@@ -179,3 +179,7 @@ class Cos(Activation):
 
     def dual(self, cosine: Cosine, variance: Any, ops: Arithmetic) -> Dual:
         return _wave_averages(cosine, variance, ops)[1]
+
+
+WITHOUT_PARAMETERS: list[type[Activation]] = [Erf, Gelu, Sin, Cos]
+"""Users choose each of these by its `name` alone."""

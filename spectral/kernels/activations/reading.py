@@ -13,7 +13,7 @@ from spectral.formulas.formula import Formula, apply, variable
 from spectral.formulas.kinks import require_finite
 from spectral.formulas.parser import parse_call
 from spectral.kernels.activations.base import Activation
-from spectral.kernels.activations.closed_forms import Cos, Erf, Gelu, LeakyRelu, ReluPower, Sin
+from spectral.kernels.activations.closed_forms import WITHOUT_PARAMETERS, LeakyRelu, ReluPower
 from spectral.kernels.activations.elu import Elu
 from spectral.kernels.activations.hermite import REACH
 from spectral.kernels.activations.piecewise import Piecewise, kinks_of
@@ -52,10 +52,7 @@ _NAMED: dict[str, Callable[..., Activation]] = {
     "leaky_relu": _leaky_relu,
     "abs": lambda: LeakyRelu(Fraction(-1)),
     "linear": lambda: LeakyRelu(Fraction(1)),
-    "erf": Erf,
-    "gelu": Gelu,
-    "sin": Sin,
-    "cos": Cos,
+    **{kind.name: kind for kind in WITHOUT_PARAMETERS},
     "tanh": lambda: Smooth(apply("tanh", _X), "tanh"),
     "sigmoid": lambda: Smooth(apply("sigmoid", _X), "sigmoid"),
     "silu": lambda: Smooth(apply("silu", _X), "silu"),
