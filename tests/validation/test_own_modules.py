@@ -146,7 +146,7 @@ def test_on_the_cube_the_linearised_modules_predict_each_degree():
     problem = Problem("x1", dim=8, steps=10, lr=0.8, batch_size=4096, domain="cube")
     result = spectral_bias(problem, RUNS, model=lambda: nn.Linear(8, 1))
     [row] = result.findings["degrees"]
-    assert "linearised" in result.notes[1] and "eigenvalue" not in row
+    assert "linearised" in result.notes[0] and "eigenvalue" not in row
     # ⟨x, x'⟩ has the eigenvalue 1/8 on the cube too.
     assert row["predicted_final"] == pytest.approx(row["start"] * 0.9**10, rel=0.02)
 
