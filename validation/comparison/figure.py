@@ -1,10 +1,12 @@
 """A comparison as a figure."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectral import Problem
 from spectral.arrays import Array
 from validation.comparison.judging import Comparison
 from validation.forecasting.report import forecast_series
@@ -14,12 +16,15 @@ from validation.reporting.runs import ERROR_LABEL, bound_series, observed_series
 AXES = {"step": "step", "lr-sum": "sum of step sizes"}
 
 
+def positions(problem: Problem, axis: str) -> Callable[[ArrayLike], Array]:
+    """Give the function from steps to their places along one of `AXES`."""
+    return np.asarray if axis == "step" else problem.step_sizes.elapsed
+
+
 def decay_panel(comparison: Comparison, axis: str) -> Panel:
     """Plot the runs' error with the predicted curve and the bounds, against one of `AXES`."""
     prediction, problem = comparison.prediction, comparison.prediction.problem
-
-    def x(steps: ArrayLike) -> Array:
-        return np.asarray(steps) if axis == "step" else problem.step_sizes.elapsed(steps)
+    x = positions(problem, axis)
 
     label = "SGD, with 95% band over runs"
     exact = problem.domain.harmonic_target is not None and not prediction.error_stderr.any()

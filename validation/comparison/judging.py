@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from network import Runs, Simulation
-from spectral import InputError, Prediction, Problem, predict
+from spectral import InputError, Prediction, Problem, Table, predict
 from spectral.arrays import Array
 from validation.comparison.departures import (
     Bound,
@@ -129,7 +129,7 @@ def compare(runs: Runs, prediction: Prediction, forecast: Forecast | None = None
         parting_step=int(runs.steps[min(partings)]) if partings else None,
         bounds={
             name: judge_bound(replace(unpaired, curve=bound[rows]), runs.steps)
-            for name, bound in bound_curves(prediction).items()
+            for name, bound in bound_curves(prediction.table()).items()
             if np.isfinite(bound[rows]).any()
         },
         remedy=remedy,
@@ -137,9 +137,8 @@ def compare(runs: Runs, prediction: Prediction, forecast: Forecast | None = None
     )
 
 
-def bound_curves(prediction: Prediction) -> dict[str, Array]:
-    """Give each of the paper's bounds at the prediction's steps, by its column's name."""
-    table = prediction.table()
+def bound_curves(table: Table) -> dict[str, Array]:
+    """Pick each of the paper's bounds from a prediction's table, by its column's name."""
     names = [name for name in table.columns if name.startswith(("corollary4", "theorem3"))]
     return {name: table[name] for name in names}
 

@@ -69,12 +69,13 @@ def curve_rows(comparison: Comparison, steps: Array) -> list[dict[str, Any]]:
     prediction, observed = comparison.prediction, comparison.observed
     measured = np.searchsorted(comparison.runs.steps, steps)
     predicted = np.searchsorted(prediction.steps, steps)
+    table = prediction.table()
     columns = {
         "step": steps,
         "observed": observed.value[measured],
         "observed_stderr": observed.stderr[measured],
-        "predicted": prediction.table()["predicted"][predicted],
-        **{name: bound[predicted] for name, bound in bound_curves(prediction).items()},
+        "predicted": table["predicted"][predicted],
+        **{name: bound[predicted] for name, bound in bound_curves(table).items()},
         "lr_sum": prediction.problem.step_sizes.elapsed(steps),
     }
     columns |= score_columns(comparison.runs, prediction, steps)

@@ -15,10 +15,10 @@ from spectral import InputError, ListedSpectrum, Problem, Spectrum, as_kernel, p
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
-from validation.comparison.figure import AXES, decay_panel
+from validation.comparison.figure import AXES, decay_panel, positions
 from validation.comparison.judging import compare, needed_steps
 from validation.comparison.own.evidence import gather
-from validation.comparison.own.report import Axis, own_result
+from validation.comparison.own.report import own_result
 from validation.comparison.pairing import require_room_for_twins
 from validation.comparison.scores import score_panels
 from validation.comparison.tables import comparison_findings, curve_rows
@@ -97,7 +97,7 @@ def validate(
         settings=run_settings(runs),
         panels=[
             decay_panel(comparison, axis),
-            *score_panels(runs, prediction, _positions(problem, axis), AXES[axis]),
+            *score_panels(runs, prediction, positions(problem, axis), AXES[axis]),
         ],
         findings=comparison_findings(comparison),
         notes=comparison_notes(comparison),
@@ -114,16 +114,10 @@ def _validate_own(
     simulation = replace(simulation, checkpoints=np.union1d(shown, early))
     degrees = [] if problem.domain.harmonic_target is None else usual_degrees(problem)
     evidence = gather(problem, simulation, own, degrees, always_linearise=True, progress=progress)
-    return own_result(evidence, shown, _positions(problem, axis), AXES[axis])
-
-
-def _positions(problem: Problem, axis: str) -> Axis:
-    return np.asarray if axis == "step" else problem.step_sizes.elapsed
+    return own_result(evidence, shown, positions(problem, axis), AXES[axis])
 
 
 def _with_kernel(problem: Problem, kernel: KernelLike | Spectrum) -> Problem:
-    if isinstance(kernel, ListedSpectrum):
-        raise InputError("The runs' twins need a kernel's values, which a list does not give.")
     return replace(
         problem, kernel=kernel.kernel if isinstance(kernel, Spectrum) else as_kernel(kernel)
     )

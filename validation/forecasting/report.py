@@ -36,6 +36,7 @@ def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
     first = forecasts[0]
     problem = first.problem
     widths = [own.width for own in forecasts]
+    predicted = first.prediction.table()["predicted"]
     return Result(
         kind="forecast",
         title=(
@@ -47,7 +48,7 @@ def forecast_result(forecasts: Sequence[Forecast], *, seed: int) -> Result:
         panels=_panels(forecasts),
         findings={"forecasts": [_summary(own) for own in forecasts]},
         notes=_notes(forecasts),
-        rows=[row for own in forecasts for row in _rows(own)],
+        rows=[row for own in forecasts for row in _rows(own, predicted)],
     )
 
 
@@ -166,10 +167,10 @@ def forecast_columns(forecast: Forecast) -> dict[str, Array]:
     }
 
 
-def _rows(forecast: Forecast) -> list[Row]:
+def _rows(forecast: Forecast, predicted: Array) -> list[Row]:
     columns = {
         "step": forecast.steps,
-        "predicted": forecast.prediction.table()["predicted"],
+        "predicted": predicted,
         **forecast_columns(forecast),
         "width": np.full(len(forecast.steps), forecast.width),
         "kernel_movement": forecast.movement,
