@@ -32,7 +32,7 @@ from spectral.arrays import Array
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.predictions.stability import require_stable
 from spectral.runtime.cancellation import cancellable_pool, stop_if_cancelled
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 
 _SLICE_WORK = 4e9
 """Multiplications between two looks at the progress bar and at Ctrl-C."""
@@ -67,6 +67,7 @@ class Runs:
     own: OwnTraining | None = field(default=None, repr=False)
 
 
+@obeys_progress
 def train(
     problem: Problem,
     simulation: Simulation | None = None,

@@ -24,6 +24,7 @@ from network.modules.survey import (
 )
 from spectral import AccuracyWarning, InputError, ListedSpectrum, Target, limits
 from spectral.arrays import Array
+from spectral.runtime.progress import obeys_progress
 from spectral.targets.function_target import FunctionTarget
 from spectral.targets.great_circles import coarser_grid, power_spectra, random_planes
 
@@ -78,6 +79,7 @@ class ModelSpectrum(ListedSpectrum):
         return [*super().remarks(), *remarks]
 
 
+@obeys_progress
 @with_gradients()
 def model_spectrum(
     model: nn.Module | Maker | Model,

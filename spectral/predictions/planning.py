@@ -31,6 +31,7 @@ from spectral.predictions.stability import (
     stable_lr,
 )
 from spectral.problem import Problem
+from spectral.runtime.progress import obeys_progress
 from spectral.tables import Table
 
 
@@ -94,12 +95,14 @@ class _Answers(NamedTuple):
 WIDTH_ADVICE = "A real network differs, often by much: give --width to plan for one."
 
 
-def plan(problem: Problem, *, error: float = 0.1) -> Table:
+@obeys_progress
+def plan(problem: Problem, *, error: float = 0.1, progress: bool = True) -> Table:
     """Gather the stable step, the floor, the steps needed for an error, and the best step sizes.
 
     Args:
         problem: What is learned. If its `lr` diverges, the rows that depend on it are empty.
         error: The share of the starting error to reach.
+        progress: Whether long searches show progress bars.
 
     Returns:
         A table of `quantity`, `value` and `meaning`. For a target whose energies are estimates it

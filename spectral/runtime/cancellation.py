@@ -10,6 +10,8 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from spectral.runtime.progress import silenced
+
 Check = Callable[[], bool]
 
 _checks: ContextVar[tuple[Check, ...]] = ContextVar("checks", default=())
@@ -46,9 +48,11 @@ def cancellable_pool(
     """
     ended = threading.Event()
     checks = (*_checks.get(), ended.is_set)
+    is_silenced = silenced.get()
 
     def start_thread() -> None:
         _checks.set(checks)
+        silenced.set(is_silenced)
         prepare()
 
     pool = ThreadPoolExecutor(count, "run", start_thread)

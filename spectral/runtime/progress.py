@@ -4,14 +4,36 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 if TYPE_CHECKING:
     from tqdm import tqdm
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 900.0
 """Seconds between two lines of progress in a log."""
+
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+
+silenced: ContextVar[bool] = ContextVar("silenced", default=False)
+"""Whether a caller asked for no progress. The threads of a `cancellable_pool` inherit this."""
+
+
+def obeys_progress(function: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer]:
+    """Make a function's keyword `progress=False` silence every bar in the work that it calls."""
+
+    @wraps(function)
+    def obeying(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Answer:
+        token = silenced.set(silenced.get() or not keywords.get("progress", True))
+        try:
+            return function(*args, **keywords)
+        finally:
+            silenced.reset(token)
+
+    return obeying
 
 
 class _SparseLog:
@@ -38,7 +60,7 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool, **options: 
 
     Args:
         items: What to iterate over. Leave it out to call the bar's `update` instead.
-        shown: Whether to show anything.
+        shown: Whether to show anything. A caller's `progress=False` overrules it.
         **options: Further options of `tqdm`, such as `desc` and `total`.
 
     Returns:
@@ -46,6 +68,7 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool, **options: 
     """
     from tqdm import tqdm
 
+    shown = shown and not silenced.get()
     if shown and not sys.stderr.isatty() and "ipykernel" not in sys.modules:
         options |= {"file": _log, "position": 0, "ascii": True}
     return tqdm(items, delay=1, leave=False, disable=not shown, **options)

@@ -15,6 +15,7 @@ from spectral import InputError, ListedSpectrum, Problem, Spectrum, as_kernel, p
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
+from spectral.runtime.progress import obeys_progress
 from validation.comparison.figure import AXES, decay_panel, positions
 from validation.comparison.judging import compare, needed_steps
 from validation.comparison.own.evidence import gather
@@ -32,6 +33,7 @@ _SMOOTH_STRIDES = 100
 _EARLY_CHECKPOINTS = 8
 
 
+@obeys_progress
 def validate(
     problem: Problem,
     simulation: Simulation | None = None,

@@ -12,7 +12,7 @@ from network import Simulation
 from network.models.initialisation import require_pairable
 from spectral import InputError, Problem, limits, predict
 from spectral.errors import require_type
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.forecasting.design import TEST_POINTS
 from validation.forecasting.measuring import Measurements
 from validation.forecasting.record import Forecast
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tqdm import tqdm
 
 
+@obeys_progress
 def forecast(
     problem: Problem,
     *,
@@ -66,6 +67,7 @@ def forecast(
     return forecast_result(forecasts, seed=seed)
 
 
+@obeys_progress
 def forecast_curves(
     problem: Problem,
     *,

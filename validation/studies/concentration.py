@@ -7,7 +7,7 @@ import numpy as np
 
 from network import empirical_ntk, initialise
 from spectral import Architecture, gram_matrix, limits, ntk, sample_sphere
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.reporting.figures import Panel
 from validation.reporting.results import Result, as_rows
 from validation.reporting.runs import observed_series
@@ -25,6 +25,7 @@ class LayerConcentration:
     at_largest_width: float
 
 
+@obeys_progress
 def kernel_concentration(
     architecture: Architecture,
     *,

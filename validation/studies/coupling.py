@@ -9,7 +9,7 @@ import numpy as np
 
 from network import TwoLayer
 from spectral import lift, limits, sample_sphere
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.reporting.figures import Panel, Series
 from validation.reporting.results import Result, as_rows
 from validation.reporting.runs import observed_series
@@ -54,6 +54,7 @@ class CouplingSlope:
     median_at_largest_width: float
 
 
+@obeys_progress
 def coupling_study(
     *, widths: Sequence[int], dim: int = 8, runs: int = 10, seed: int = 0, progress: bool = True
 ) -> Result:

@@ -14,6 +14,7 @@ from network.own.setup import OwnTraining, read_own
 from network.probes.degrees import usual_degrees
 from spectral import Problem, limits, predict
 from spectral.errors import require_type
+from spectral.runtime.progress import obeys_progress
 from validation.comparison.own.evidence import Evidence, gather
 from validation.comparison.own.report import degree_curves, optimiser_label, own_settings, own_title
 from validation.reporting.figures import Panel, Series, Style
@@ -37,6 +38,7 @@ class DegreeError:
     predicted_final: float
 
 
+@obeys_progress
 def spectral_bias(
     problem: Problem,
     simulation: Simulation | None = None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from network import DriftProbe, Runs, Simulation, train
 from spectral import Problem
+from spectral.runtime.progress import obeys_progress
 from validation.reporting.figures import Panel
 from validation.reporting.results import Result, as_rows
 from validation.reporting.runs import observed_series, run_settings, run_title
@@ -29,6 +30,7 @@ class LayerDrift:
     kernel_size: float
 
 
+@obeys_progress
 def layer_drift(
     problem: Problem, simulation: Simulation | None = None, *, progress: bool = True
 ) -> Result:

@@ -11,7 +11,7 @@ from spectral import Dataset, InputError, lift, limits
 from spectral.arrays import Array
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.reporting.figures import BLUE, ORANGE, Panel
 from validation.reporting.results import Result, as_rows
 from validation.reporting.runs import observed_series
@@ -87,6 +87,7 @@ def toy_data(name: str) -> Dataset:
     return Dataset(*sets[name], name=name)
 
 
+@obeys_progress
 def adversarial_study(
     data: Dataset | str,
     *,

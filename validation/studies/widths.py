@@ -7,6 +7,7 @@ import numpy as np
 
 from network import Simulation, train
 from spectral import InputError, Problem, limits, predict
+from spectral.runtime.progress import obeys_progress
 from validation.reporting.figures import BLACK, Panel, Series, Style
 from validation.reporting.results import Result, as_rows
 from validation.reporting.runs import ERROR_LABEL, observed_series, run_settings
@@ -31,6 +32,7 @@ def require_widths(widths: Sequence[int]) -> list[int]:
     return [limits.require_integer("width", width, 1, limits.WIDTH) for width in widths]
 
 
+@obeys_progress
 def width_study(
     problem: Problem,
     simulation: Simulation | None = None,

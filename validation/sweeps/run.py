@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from network.execution import Execution, choose_execution
 from network.training import single_threaded_workers
 from spectral import InputError, limits
-from spectral.runtime.progress import progress_bar
+from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.reporting.results import Result, load_result, reserve, result_paths
 from validation.reporting.storage import set_aside, write_files
 from validation.sweeps.cells import (
@@ -32,6 +32,7 @@ from validation.sweeps.study_file import Values, cells_of, read_study
 _TICK_SECONDS = 0.5
 
 
+@obeys_progress
 def sweep(
     study: str | Path | Mapping[str, Values],
     out: str | Path,

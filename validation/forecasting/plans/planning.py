@@ -8,6 +8,7 @@ from spectral import Problem, Table, limits, plan
 from spectral.numerics.digits import known_digits
 from spectral.predictions.planning import WIDTH_ADVICE
 from spectral.predictions.stability import diverges
+from spectral.runtime.progress import obeys_progress
 from validation.forecasting.curves import checked_widths, require_precision
 from validation.forecasting.plans.horizons import Horizons
 from validation.forecasting.plans.milestones import Banded, Plateau, crossing, plateau
@@ -23,6 +24,7 @@ _STANDARD_ERRORS = 2
 """A 95% band reaches about this many standard errors."""
 
 
+@obeys_progress
 def plan_at_width(
     problem: Problem,
     *,

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from spectral import Dataset, InputError, Problem, TargetLike, limits
 from spectral.domains.listed.stand_ins import ListedKernel
 from spectral.predictions.ridge import RidgeTheory
+from spectral.runtime.progress import obeys_progress
 from validation.reporting.results import Result, Settings
 from validation.studies.regression.draws import Regression, affordable_sizes
 from validation.studies.regression.report import RidgeStudy, ridge_result
@@ -13,6 +14,7 @@ from validation.studies.regression.report import RidgeStudy, ridge_result
 _USUAL_SIZES = (10, 20, 50, 100, 200, 500, 1000)
 
 
+@obeys_progress
 def ridge(
     problem: Problem | Dataset | TargetLike,
     *,
