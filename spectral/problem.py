@@ -103,7 +103,9 @@ class Problem:
             # `dataclasses.replace` hands on the kernel that came with the list before.
             inherited = _origin is not None and isinstance(_origin.target, ListedTarget)
             kernel = target if kernel is None or inherited else kernel
-            target = ListedTarget(target, target.dim or DEFAULT_DIM)
+            # A list that is not by degree holds in any dim.
+            asked_dim = DEFAULT_DIM if dim is None else limits.require_dim(dim)
+            target = ListedTarget(target, target.dim or asked_dim)
         if _origin is not None and target is _origin.target and _is_another(domain, target):
             target = _origin.source
         space = _read_space(domain, target, kernel)
@@ -116,9 +118,10 @@ class Problem:
             init = None if isinstance(init, _UsualInit) and init == _origin.init else init
         named = read_initialisation(init, architecture).name
         init = _UsualInit(named) if init is None else named
+        if isinstance(target, ListedTarget) and dim is not None:
+            _require_spectrum_dim(spectrum_dim, dim)
         built = _read_target(target, dim, usual_dim, space)
-        if spectrum_dim not in (None, built.dim):
-            raise InputError(f"The spectrum is for dim {spectrum_dim}, not {built.dim}.")
+        _require_spectrum_dim(spectrum_dim, built.dim)
         source = _origin.source if _origin and built is _origin.target else target
         if batch_size is not None:
             batch_size = limits.require_integer("batch_size", batch_size, 1, limits.BATCH_SIZE)
@@ -276,6 +279,13 @@ class _Origin(NamedTuple):
         if isinstance(noise, _UsualNoise) and noise == self.noise:
             noise = None
         return target, dim, noise
+
+
+def _require_spectrum_dim(spectrum_dim: int | None, dim: int) -> None:
+    if spectrum_dim not in (None, dim):
+        raise InputError(
+            f"The spectrum is for dim {spectrum_dim}, not {dim}. Make the problem's dim the same."
+        )
 
 
 def _is_another(domain: str | Domain | None, target: Target | Dataset) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -249,7 +249,18 @@ class Prediction(Tabular):
         Returns:
             One row for each step, with the remarks as notes.
         """
-        return curve_table(self, by_degree)
+        return curve_table(self, by_degree=True) if by_degree else self._plain_table
+
+    @cached_property
+    def _plain_table(self) -> Table:
+        return curve_table(self, by_degree=False)
+
+
+def thinned(prediction: Prediction, steps: Array) -> Prediction:
+    """Keep only these of a prediction's steps, and compute nothing again."""
+    kept = np.isin(prediction.steps, steps)
+    curves = ("steps", "error", "error_stderr", "corollary4", "corollary4_paper")
+    return replace(prediction, **{name: getattr(prediction, name)[kept] for name in curves})
 
 
 def predict(problem: Problem, *, checkpoints: Checkpoints = None) -> Prediction:

@@ -94,6 +94,16 @@ def test_replacing_a_listed_target_replaces_its_kernel():
     assert stable_lr(replace(Problem(first), target=second)) == pytest.approx(4)
 
 
+def test_a_listed_target_can_replace_a_formula_whose_dim_was_given():
+    formula, listing = Problem("x1^2", dim=4), {"energies": [1, 1], "complete": True}
+    plain, by_degree = (ListedSpectrum([0.5, 0.1], dim=dim, **listing) for dim in (None, 6))
+    curves = (predict(own).error for own in (replace(formula, target=plain), Problem(plain)))
+    assert np.array_equal(*curves)
+    with pytest.raises(InputError, match="The spectrum is for dim 6, not 4"):
+        replace(formula, target=by_degree)
+    assert replace(formula, target=by_degree, dim=6).dim == 6
+
+
 def test_standard_errors_match_the_scatter_of_repeated_measurements():
     exact = cut_off()
     errors, rng = 0.03 * exact.eigenvalues, np.random.default_rng(0)

@@ -64,10 +64,11 @@ def test_a_wrong_forecast_disagrees_and_one_with_gaps_is_inconclusive():
 
 
 def test_by_default_a_forecast_is_made_only_if_it_costs_no_more_than_the_runs():
-    assert forecast_beside(LARGE, replace(SIMULATION, runs=4), None, False) is None
+    exact = predict(LARGE, checkpoints=SIMULATION.checkpoints)
+    assert forecast_beside(exact, replace(SIMULATION, runs=4), None, False) is None
     many = replace(SIMULATION, runs=1000)
-    assert forecast_beside(LARGE, many, None, False).width == 200
-    assert forecast_beside(LARGE, many, False, False) is None
+    assert forecast_beside(exact, many, None, False).width == 200
+    assert forecast_beside(exact, many, False, False) is None
 
 
 def test_a_sweep_draws_forecasts_on_request(tmp_path, undrawn):

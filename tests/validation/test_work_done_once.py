@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from unittest.mock import Mock
 
 import pytest
 
@@ -9,7 +10,9 @@ from network import Simulation
 from spectral import Problem, limits, plan, predict, spectrum
 from spectral.domains.data import basis
 from spectral.eigen.matrices.entries import Entries
+from spectral.predictions import curve
 from validation import reproduce, spectral_bias, sweep, validate, width_study
+from validation.forecasting import spending
 
 SIMULATION = Simulation(width=32, runs=3)
 COMMANDS = {
@@ -63,6 +66,18 @@ def test_on_data_that_is_not_diagonalised(work, two_classes, monkeypatch):
     monkeypatch.setattr(limits, "WHOLE_SPECTRUM_POINTS", 0)
     plan(Problem(two_classes, steps=60, batch_size=None))
     assert list(work.values()) == [1, 1]
+
+
+def test_validate_with_a_forecast_makes_one_curve_and_one_table(monkeypatch):
+    monkeypatch.setattr(spending, "_LEAST_BUDGET", 0)
+    monkeypatch.setattr(spending, "_MOST_RUNS", 12)
+    spies = {name: Mock(wraps=getattr(curve, name)) for name in ("curve_table", "stable_lr")}
+    for name, spy in spies.items():
+        monkeypatch.setattr(curve, name, spy)
+    result = validate(Problem("x1", steps=20), SIMULATION, forecast=True)
+    assert result.findings["forecast"] is not None
+    # Each call of `predict` asks once for the stable step.
+    assert [spy.call_count for spy in spies.values()] == [1, 1]
 
 
 def test_spectral_bias(work):

@@ -15,6 +15,7 @@ from spectral import InputError, ListedSpectrum, Problem, Spectrum, as_kernel, p
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.errors import require_choice
 from spectral.kernels.named import KernelLike
+from spectral.predictions.curve import thinned
 from spectral.runtime.progress import obeys_progress
 from validation.comparison.figure import AXES, decay_panel, positions
 from validation.comparison.judging import compare, needed_steps
@@ -87,10 +88,12 @@ def validate(
     theory = problem if kernel is None else _with_kernel(problem, kernel)
     smooth = checkpoint_steps(problem.steps, _SMOOTH_STRIDES)
     prediction = predict(theory, checkpoints=np.union1d(steps, smooth))
-    if forecast is None and kernel is not None:
-        forecast = False
     # The forecast goes first, so that a refusal cannot cost the runs.
-    foreseen = forecast_beside(problem, replace(simulation, checkpoints=shown), forecast, progress)
+    foreseen = None
+    if kernel is None:
+        foreseen = forecast_beside(thinned(prediction, shown), simulation, forecast, progress)
+    elif forecast:
+        foreseen = forecast_beside(predict(problem, checkpoints=shown), simulation, True, progress)
     runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
     comparison = compare(runs, prediction, foreseen)
     return Result(

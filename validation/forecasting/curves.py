@@ -10,7 +10,7 @@ import numpy as np
 
 from network import Simulation
 from network.models.initialisation import require_pairable
-from spectral import InputError, Problem, limits, predict
+from spectral import InputError, Prediction, Problem, limits, predict
 from spectral.errors import require_type
 from spectral.runtime.progress import obeys_progress, progress_bar
 from validation.forecasting.design import TEST_POINTS
@@ -96,11 +96,13 @@ def forecast_curves(
     """
     widths = checked_widths(problem, width)
     simulation = Simulation(seed=seed, checkpoints=checkpoints, device=device, threads=threads)
-    return list(map(forecaster(problem, simulation, precision, progress), widths))
+    require_precision(precision)
+    prediction = predict(problem, checkpoints=checkpoints)
+    return list(map(forecaster(prediction, simulation, precision, progress), widths))
 
 
 def forecaster(
-    problem: Problem,
+    prediction: Prediction,
     simulation: Simulation,
     precision: float | None,
     progress: bool,
@@ -109,8 +111,8 @@ def forecaster(
     """Give a function from a width to its forecast. It trains no stand-in twice.
 
     Args:
-        problem: What is learned.
-        simulation: Gives the seed, checkpoints, device and threads.
+        prediction: The problem's exact curve, at the steps to forecast.
+        simulation: Gives the seed, device and threads.
         precision: The band to reach, as in `forecast`.
         progress: Whether to show a progress bar.
         most_work: Caps what each forecast spends.
@@ -118,8 +120,6 @@ def forecaster(
     Returns:
         The function.
     """
-    require_precision(precision)
-    prediction = predict(problem, checkpoints=simulation.checkpoints)
     measurements = Measurements(prediction, replace(simulation, test_points=TEST_POINTS))
 
     def at_width(width: int) -> Forecast:
@@ -136,9 +136,10 @@ def forecaster(
 
 
 def forecast_beside(
-    problem: Problem, simulation: Simulation, wanted: bool | None, progress: bool
+    prediction: Prediction, simulation: Simulation, wanted: bool | None, progress: bool
 ) -> Forecast | None:
     """Forecast a simulation's runs if that is wanted or, by default, costs no more than they do."""
+    problem = prediction.problem
     if wanted is None:
         if forecast_cost(problem, simulation) > 1:
             return None
@@ -147,7 +148,7 @@ def forecast_beside(
         most_work = math.inf
     else:
         return None
-    return forecaster(problem, simulation, None, progress, most_work)(simulation.width)
+    return forecaster(prediction, simulation, None, progress, most_work)(simulation.width)
 
 
 def forecast_cost(problem: Problem, simulation: Simulation) -> float:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from network import Simulation
-from spectral import Problem, limits
+from spectral import Problem, limits, predict
 from spectral.dynamics.schedule import checkpoint_steps
 from spectral.dynamics.searches import first_crossing
 from validation.forecasting.curves import forecaster
@@ -67,15 +67,14 @@ class Horizons:
         A width that cannot be told on that budget is far from the exact curve in any case.
         """
         problem = self.problem.with_steps(self.to_error)
-        simulation = replace(self.simulation, checkpoints=_TRIAL_STRIDES)
-        return forecaster(problem, simulation, None, self.progress, usual_budget(problem))
+        prediction = predict(problem, checkpoints=_TRIAL_STRIDES)
+        return forecaster(prediction, self.simulation, None, self.progress, usual_budget(problem))
 
     def _forecast(self, width: int, steps: int) -> Forecast:
         early = np.geomspace(max(1, _EARLIEST * self.to_error), steps, _EARLY_STEPS).astype(int)
         chosen = [*early, *checkpoint_steps(steps, _EVEN_STRIDES), self.to_error]
-        simulation = replace(self.simulation, checkpoints=chosen)
-        problem = self.problem.with_steps(steps)
-        return forecaster(problem, simulation, self.precision, self.progress)(width)
+        prediction = predict(self.problem.with_steps(steps), checkpoints=chosen)
+        return forecaster(prediction, self.simulation, self.precision, self.progress)(width)
 
     def follow(self, width: int) -> Forecast:
         """Forecast until the error is reached or has settled, or as far as can be afforded."""
