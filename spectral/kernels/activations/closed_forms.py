@@ -39,7 +39,7 @@ class LeakyRelu(Activation):
         # The average of |u||v| is even in the cosine, so the angle can come from the nearer pole.
         linear, folded = map(ops.number, self._squares)
         if self.leak == 1:
-            return Dual(variance * cosine.value, linear)
+            return Dual(variance * cosine.value, linear, variance * cosine.below_one)
         angle = ops.angle(cosine.gap)
         folded_drop = cosine.gap - ops.bend(angle, cosine.gap) * (2 / ops.pi)
         drop = cosine.below_one * (variance * linear) + folded_drop * (variance * folded)
