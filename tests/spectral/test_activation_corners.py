@@ -14,3 +14,12 @@ def test_a_deep_linear_network_adds_to_another_kernel():
         spectrum(kernel, dim=5, max_degree=3).eigenvalues for kernel in (relu, relu + linear)
     )
     np.testing.assert_allclose(both, alone + [0, 100 / 5, 0, 0], rtol=1e-12)
+
+
+def test_an_activation_that_outgrows_the_rule_is_refused():
+    """E max(exp(u), 1)² is 1/2 + exp(2s²)·Φ(2s), and its mass lies near u = 2s²."""
+    found = nngp(Architecture(1, "max(exp(x), 1)", weight_std=2)).trace
+    assert found == pytest.approx(4 * (0.5 + np.exp(8) * norm.cdf(4)), rel=1e-13)
+    for weight_std in (4, 6):
+        with pytest.raises(InputError, match="grows so fast"):
+            nngp(Architecture(1, "max(exp(x), 1)", weight_std=weight_std))

@@ -107,9 +107,22 @@ def _table(formula: Formula, variance: float) -> AngleTable:
         rougher, squares = plane._replace(nodes=_CHECKING_NODES), plane.squares()
         change = np.abs(plane.averages(1.0) - rougher.averages(1.0))
         if np.all(change <= squares.tolerances(variance)):
+            _require_light_tails(plane, squares)
             return AngleTable(plane.averages, squares, variance)
         panels = math.ceil(1.5 * panels)
     raise too_sharp(variance)
+
+
+def _require_light_tails(plane: "_Plane", squares: Squares) -> None:
+    """Refuse an activation that grows so fast that its averages go on beyond the rule's reach."""
+    values, slopes = plane.parts(np.array([REACH * plane.deviation]))
+    density = math.exp(-REACH * REACH / 2)
+    at_the_end = density * np.array([np.sum(values**2), np.sum(slopes**2)])
+    if np.any(at_the_end > TABLE_ERROR * np.array([squares.even + squares.odd, squares.slope])):
+        raise InputError(
+            f"At variance {plane.deviation**2:.3g} the activation grows so fast that its averages "
+            f"depend on inputs beyond {REACH:g} standard deviations. Lower weight_std or bias_std."
+        )
 
 
 class _Plane(NamedTuple):
@@ -129,7 +142,7 @@ class _Plane(NamedTuple):
         y, y_weights = self._rule(np.unique(np.abs(np.subtract.outer(kinks, kinks))) / (2 * b))
         shift = b * y[:, None]
         x, x_weights = self._rule(np.abs(kinks + shift) / a)
-        (u, u_slopes), (v, v_slopes) = self._parts(a * x + shift), self._parts(a * x - shift)
+        (u, u_slopes), (v, v_slopes) = self.parts(a * x + shift), self.parts(a * x - shift)
         drops = (u - v) ** 2 / (2 * math.sin(angle / 2)) ** 2
         integrands = np.concatenate([drops, u_slopes * v_slopes])
         return np.asarray((integrands * x_weights).sum(axis=-1) @ y_weights)
@@ -137,7 +150,7 @@ class _Plane(NamedTuple):
     def squares(self) -> Squares:
         """Give the averages at the angle 0."""
         x, weights = self._rule(np.abs(self._kinks()) / self.deviation)
-        values, slopes = self._parts(self.deviation * x)
+        values, slopes = self.parts(self.deviation * x)
         even, odd = values**2 @ weights
         return Squares(even, odd, (slopes**2 @ weights).sum())
 
@@ -154,7 +167,7 @@ class _Plane(NamedTuple):
         nodes, weights = on_panels(edges, self.nodes)
         return nodes, weights * np.exp(-nodes * nodes / 2) * math.sqrt(2 / math.pi)
 
-    def _parts(self, x: Array) -> tuple[Array, Array]:
+    def parts(self, x: Array) -> tuple[Array, Array]:
         """Give σ's even and odd parts, and their slopes."""
         nudged = x + 1j * _STEP
         right, left = (self.formula.evaluate({"x": side}, _NUDGED) for side in (nudged, -nudged))
