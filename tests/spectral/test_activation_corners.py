@@ -23,3 +23,21 @@ def test_an_activation_that_outgrows_the_rule_is_refused():
     for weight_std in (4, 6):
         with pytest.raises(InputError, match="grows so fast"):
             nngp(Architecture(1, "max(exp(x), 1)", weight_std=weight_std))
+
+
+@pytest.mark.parametrize(
+    ("spelling", "mean_square"),
+    [
+        ("relu^2(x)", 3 / 2),  # Half the normal law's fourth moment.
+        ("relu²(x)", 3 / 2),
+        ("relu^(3/2)(x)", np.sqrt(2 / np.pi)),  # Half its third absolute moment.
+        ("relu**2 (x - 1)", 10 * norm.sf(1) - 6 * norm.pdf(1)),  # By parts.
+    ],
+)
+def test_brackets_after_a_power_of_relu_hold_its_argument(spelling, mean_square):
+    assert nngp(Architecture(1, spelling)).trace == pytest.approx(mean_square, rel=1e-12)
+
+
+def test_nested_brackets_after_a_power_of_relu_are_refused():
+    with pytest.raises(InputError, match="after its argument"):
+        Architecture(1, "relu^2(x*(x + 1))")

@@ -24,6 +24,10 @@ ActivationLike: TypeAlias = FunctionLike
 
 _X = variable("x")
 _STEEPEST = 1000
+_BRACKETS = r"\([^()]*\)"
+_POWER_OF_RELU = re.compile(
+    rf"relu\s*(?P<power>[²³]|(\^|\*\*)\s*([\d.]+|{_BRACKETS})?)\s*(?P<argument>{_BRACKETS})?"
+)
 # These are the constants of torch.nn.SELU.
 _SELU_ALPHA = Fraction("1.6732632423543772848170429916717")
 _SELU_SCALE = Fraction("1.0507009873554804934193349852946")
@@ -72,7 +76,7 @@ def read_activation(source: ActivationLike) -> Activation:
 @lru_cache(maxsize=128)
 def _read_activation(source: ActivationLike) -> Activation:
     if isinstance(source, str):
-        source = re.sub(r"^relu\s*(?=\^|\*\*|[²³])", "relu(x)", source.strip().lower())
+        source = _with_argument(source.strip().lower())
         # Brackets that hold x make a formula, as in sin(2x).
         if not re.search(r"\(.*(?<![a-z])x(?![a-z])", source):
             if call := parse_call(source, _NAMED):
@@ -87,6 +91,17 @@ def _read_activation(source: ActivationLike) -> Activation:
             "NumPy functions, and no branches, or as text such as 'x*sigmoid(x)'."
         )
     return _of_formula(formula)
+
+
+def _with_argument(text: str) -> str:
+    """Spell "relu^2" as "relu(x)^2", and "relu^2(x - 1)" as "relu(x - 1)^2"."""
+    if (found := _POWER_OF_RELU.match(text)) is None:
+        return text
+    rest = text[found.end() :]
+    if rest.lstrip().startswith("("):
+        # The parser would take these brackets for a further factor.
+        raise InputError("Put the power of relu after its argument, as in relu(x/(1 + x^2))^2.")
+    return f"relu{found['argument'] or '(x)'}{found['power']}{rest}"
 
 
 def _of_formula(formula: Formula) -> Activation:
