@@ -1,4 +1,4 @@
-"""Activations where they are easiest to get wrong: in sums, far out, and in how they are spelled."""
+"""Activations where they are easiest to get wrong: in sums, far out, and in their spelling."""
 
 import numpy as np
 import pytest

@@ -1,9 +1,11 @@
 """Residual networks at infinite width."""
 
 from dataclasses import replace
+from math import factorial
 
 import numpy as np
 import pytest
+from scipy.integrate import quad
 
 from spectral import Architecture, InputError, Problem, nngp, ntk, plan, predict, spectrum
 from spectral.kernels.networks import initial_kernel
@@ -28,6 +30,25 @@ def test_a_linear_network_has_the_closed_form():
     slope = weight**2 * (growth ** (depth - 1) + (depth - 1) * branch * growth ** (depth - 2))
     found = spectrum(ntk(network), dim=5, max_degree=3).eigenvalues
     np.testing.assert_allclose(found, [0, slope / 5, 0, 0], rtol=1e-13)
+
+
+@pytest.mark.parametrize("cosine", [-0.9, 0.5, 1])
+def test_a_power_of_relu_matches_integrals_in_each_layer(cosine):
+    """Finite networks are no check here: at width 500 their kernels scatter by a factor of 100."""
+
+    def average(power):
+        """E relu(u)^p relu(v)^p in polar coordinates, where E r^(2p) is 2^p·p!."""
+        angle = np.arccos(min(covariance / variance, 1))
+        arc = quad(lambda a: (np.cos(a) * np.cos(a - angle)) ** power, angle - np.pi / 2, np.pi / 2)
+        return (2 * variance) ** power * factorial(power) * arc[0] / (2 * np.pi)
+
+    branch, variance, covariance, tangent = 0.5**2, 1, cosine, cosine
+    for _ in range(2):
+        own = branch * average(3)
+        tangent = tangent * (1 + branch * 9 * average(2)) + own
+        variance, covariance = variance + branch * 7.5 * variance**3, covariance + own
+    found = ntk(Architecture(3, "relu^3", residual=0.5))(cosine)
+    assert found == pytest.approx(tangent * 9 * average(2), rel=1e-11)
 
 
 def test_the_layers_add_up():
