@@ -71,9 +71,9 @@ class ModuleFunction:
         places = {layer: index for index, layer in enumerate(self.layers)}
         self.layer_of = {name: places[_owner(name)] for name in self.weights}
         floats = [
-            p for p in (*self.weights.values(), *parameters.values()) if p.is_floating_point()
+            p for p in (*self.weights.values(), *parameters.values()) if p.real.is_floating_point()
         ]
-        self.dtype = floats[0].dtype if floats else torch.get_default_dtype()
+        self.dtype = floats[0].real.dtype if floats else torch.get_default_dtype()
         self.device = floats[0].device if floats else torch.device("cpu")
         if self.dtype not in (torch.float32, torch.float64):
             raise InputError(
@@ -133,6 +133,14 @@ def private_copy(module: nn.Module) -> nn.Module:
         return deepcopy(module, {id(value): value.detach().clone() for value in derived})
     except (RuntimeError, TypeError) as error:
         raise InputError(f"The module cannot be copied, because of {summary(error)}") from error
+
+
+def in_precision(module: nn.Module, dtype: torch.dtype) -> nn.Module:
+    """Convert a module in place to float32 or float64. Its own `to` would drop imaginary parts."""
+    for tensor in (*module.parameters(), *module.buffers()):
+        if tensor.is_complex():
+            tensor.data = tensor.data.to(dtype.to_complex())
+    return module.double() if dtype == torch.float64 else module.float()
 
 
 def as_rows(outputs: object, count: int) -> Tensor:

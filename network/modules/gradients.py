@@ -61,12 +61,12 @@ class GradientPlan:
                 "Call module.requires_grad_() first."
             )
         self.function = function
-        trial = _Pass(function, list(function.weights), trial_points(points))
+        trial = _trial_pass(function, trial_points(points))
         self.factored = trial.worth_factoring() if factor else []
         self._written_out = [name for name in function.weights if name not in self.factored]
         self._terms = {name: trial.terms(name) for name in self.factored}
         self.most_terms = max(map(sum, self._terms.values()), default=1)
-        floats: float = sum(function.weights[name].numel() for name in self._written_out)
+        floats: float = sum(_as_real(function.weights[name]).numel() for name in self._written_out)
         for name, terms in self._terms.items():
             floats += sum(terms) * sum(function.weights[name].shape)
         self.kept_bytes = int(floats) * function.dtype.itemsize
@@ -85,9 +85,8 @@ class GradientPlan:
             parts += found.factors()
         if self._written_out:
             for name, rows in self._one_by_one(points).items():
-                parts.append(
-                    Gradients(self.function.layer_of[name], rows.reshape(len(points), 1, -1))
-                )
+                flat = _as_real(rows).reshape(len(points), 1, -1)
+                parts.append(Gradients(self.function.layer_of[name], flat))
         return parts
 
     def _one_by_one(self, points: Tensor) -> Weights:
@@ -136,7 +135,9 @@ class _Pass:
         found = _backward(self._outputs.sum(), [*taps, *leaves.values()])
         self._slopes = list(map(_or_zeros, found, taps))
         direct = zip(names, found[len(taps) :], strict=True)
-        self.used_otherwise = {name for name, gradient in direct if gradient is not None}
+        self.used_otherwise = {
+            name for name, gradient in direct if gradient is not None or watcher.differentiates
+        }
 
     def terms(self, name: str) -> list[float]:
         """Count the rows for each point in each of a weight's products, as on a sequence."""
@@ -211,9 +212,25 @@ class _Pass:
         return rows.reshape(self.count, -1, rows.shape[-1])
 
 
+def _trial_pass(function: ModuleFunction, points: Tensor) -> _Pass:
+    """Watch all the real weights, or none if the module cannot bear it."""
+    real = [name for name, weight in function.weights.items() if not weight.is_complex()]
+    try:
+        return _Pass(function, real, points)
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError:  # Such as a checkpoint, or a transform of `torch.func` in `forward`.
+        return _Pass(function, [], points)
+
+
 def _is_flipped(use: _Use, uses: Sequence[_Use]) -> bool:
     """Say whether a shared weight is transposed here, beside its first use."""
     return use.operand.transposed != uses[0].operand.transposed
+
+
+def _as_real(tensor: Tensor) -> Tensor:
+    """Count a complex weight as two real ones, as torch's optimisers do."""
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _rows(product: Product) -> int:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
@@ -17,6 +18,7 @@ from network.modules.function import Weights
 _MATMULS = {torch.matmul, torch.mm, Tensor.matmul, Tensor.mm, Tensor.__matmul__}
 _TIMES = {torch.mul, Tensor.mul, Tensor.__mul__, Tensor.__rmul__}
 _OVER = {torch.div, Tensor.div, Tensor.__truediv__}
+_BACKWARD = {torch.autograd.grad, torch.autograd.backward, Tensor.backward}
 _TRANSPOSES = {
     torch.t,
     Tensor.t,
@@ -50,6 +52,8 @@ class ProductWatcher(TorchFunctionMode):
     Attributes:
         products: Those seen so far, in order.
         bytes: The size of all tensors that were computed, other than from the weights alone.
+        differentiates: Whether the pass itself takes a derivative, as a physics-informed network
+            does. The weights then act again inside autograd, where no product can be seen.
     """
 
     def __init__(self, weights: Weights) -> None:
@@ -59,6 +63,7 @@ class ProductWatcher(TorchFunctionMode):
             self._remember(tensor, Operand(name))
         self.products: list[Product] = []
         self.bytes = 0
+        self.differentiates = False
 
     def __torch_function__(
         self,
@@ -67,6 +72,7 @@ class ProductWatcher(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
+        self.differentiates |= func in _BACKWARD
         if func is linear:
             result = self._linear(*args, **kwargs or {})
         elif func in _MATMULS and not kwargs and self._operand(args[1]) and args[1].ndim <= 2:
@@ -130,6 +136,7 @@ class ProductWatcher(TorchFunctionMode):
     def _tapped(
         self, result: Tensor, weight: Operand | None, bias: Operand | None, inputs: Tensor
     ) -> Tensor:
+        self.differentiates |= unpack_dual(result).tangent is not None
         tap = result.new_zeros(()).expand_as(result).requires_grad_()
         self.products.append(Product(weight, bias, inputs.detach().clone(), tap))
         return result + tap

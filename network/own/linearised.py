@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from network.modules.function import ModuleFunction
+from network.modules.function import ModuleFunction, in_precision
 
 _SHRINKAGE = 1e-6
 """Small enough to leave the kernel as it is, and large enough to keep 10 digits of float64."""
@@ -16,9 +16,9 @@ class Linearised(nn.Module):
     """
 
     def __init__(self, module: nn.Module) -> None:
-        """The module is taken over, and put in float64."""
+        """The module is taken over, and put in float64. `to` cannot move it afterwards."""
         super().__init__()
-        self._function = ModuleFunction(module.double())
+        self._function = ModuleFunction(in_precision(module, torch.float64))
         self.changes = nn.ParameterList(map(torch.zeros_like, self._function.weights.values()))
 
     def forward(self, points: Tensor) -> Tensor:

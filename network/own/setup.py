@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from network.execution import Execution, choose_execution, module_execution
 from network.models.base import Model
 from network.modules.checks import TRIAL_POINTS
-from network.modules.function import ModuleFunction, private_copy
+from network.modules.function import ModuleFunction, in_precision, private_copy
 from network.modules.makers import Maker, fresh_module, module_name
 from network.modules.model import ModuleModel
 from network.modules.tangent import Tangent
@@ -56,9 +56,8 @@ class Modules:
         """Make the module that this run starts with."""
         [rng] = streams(seed, [run], Stream.WEIGHTS)
         # The maker may hand out weights that the user keeps, as for fine-tuning.
-        return private_copy(fresh_module(self.maker, rng)).to(
-            self.device, getattr(torch, self.dtype)
-        )
+        module = private_copy(fresh_module(self.maker, rng))
+        return in_precision(module, getattr(torch, self.dtype)).to(self.device)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ import math
 
 import torch
 from torch import nn
+from torch.autograd import forward_ad
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from spectral import as_target, multiplicity
 
@@ -21,7 +23,7 @@ def jacobian_kernel(module, points):
         for point in points
     ]
     jacobians = (torch.stack(own).reshape(len(points), -1) for own in zip(*rows, strict=True))
-    return {name: (own @ own.T).numpy() for name, own in zip(named, jacobians, strict=True)}
+    return {name: (own @ own.H).real.numpy() for name, own in zip(named, jacobians, strict=True)}
 
 
 class Custom(nn.Module):
@@ -134,6 +136,43 @@ def _experts(self, x):
     return outputs
 
 
+def _sorted_inside(self, x):
+    order = x[:, 0].argsort(stable=True)
+    return self.b(self.a(x[order]).tanh())[order.argsort()]
+
+
+def _smooth(self, x):
+    return self.c(self.b(self.a(x).tanh()).tanh())
+
+
+def _slope_by_autograd(self, x):
+    with torch.enable_grad():
+        x = x.detach().requires_grad_()
+        return torch.autograd.grad(_smooth(self, x).sum(), x, create_graph=True)[0][:, 0]
+
+
+def _slope_by_transform(self, x):
+    return torch.func.grad(lambda own: _smooth(self, own).sum())(x)[:, 0]
+
+
+def _slope_by_dual_numbers(self, x):
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(x, torch.ones_like(x))
+        return forward_ad.unpack_dual(_smooth(self, dual)).tangent
+
+
+def fourier_filter():
+    """A module with complex weights and a complex buffer, in float64."""
+    module = Custom(
+        lambda s, x: s.out((torch.fft.fft(x) * s.gains * s.phases @ s.mixing).real.tanh()),
+        gains=torch.randn(DIM, dtype=torch.cdouble),
+        mixing=torch.randn(DIM, 4, dtype=torch.cdouble) / 5,
+        out=nn.Linear(4, 1).double(),
+    )
+    module.register_buffer("phases", torch.exp(1j * torch.arange(DIM).double()))
+    return module
+
+
 def _with_lines(forward, *sizes):
     lines = {name: nn.Linear(*size) for name, size in zip("abc", sizes, strict=False)}
     return lambda: Custom(forward, **lines)
@@ -187,6 +226,13 @@ ZOO = {
         lambda s, x: s.b((x[:, :5] @ s.a(torch.eye(5).to(x))).tanh()), (5, 8), (8, 1)
     ),
     "experts": _with_lines(_experts, (DIM, 1), (DIM, 1)),
+    "sorted inside": _with_lines(_sorted_inside, (DIM, 16), (16, 1)),
+    "slope by autograd": _with_lines(_slope_by_autograd, *_SQUARE),
+    "slope by transform": _with_lines(_slope_by_transform, *_SQUARE),
+    "slope by dual numbers": _with_lines(_slope_by_dual_numbers, *_SQUARE),
+    "checkpointed": _with_lines(
+        lambda s, x: checkpoint(_smooth, s, x, use_reentrant=False), *_SQUARE
+    ),
     "by hand": lambda: Custom(
         lambda s, x: F.linear((x @ s.a / 3).relu(), 0.5 * s.b, s.c / 7).tanh() @ (s.d * 2),
         a=torch.randn(DIM, 16),

@@ -1,5 +1,7 @@
 """A module's tangent kernel is autograd's, and computing it leaves the module alone."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,10 @@ from network import empirical_ntk, trained_layers
 from network.modules.function import ModuleFunction
 from network.modules.gradients import GradientPlan
 from spectral import InputError, limits
-from tests.oracles.modules import DIM, ZOO, Custom, jacobian_kernel, mlp
+from tests.oracles.modules import DIM, ZOO, Custom, fourier_filter, jacobian_kernel, mlp
+
+# Torch warns about its own code when it first makes a dual number.
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")
 
 POINTS = torch.randn(11, DIM, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
 
@@ -80,6 +85,28 @@ def test_tokens_images_and_one_of_several_outputs():
     np.testing.assert_allclose(empirical_ntk(classifier, images, output=2), by_layer(third, images))
 
 
+def test_a_complex_weight_counts_as_two_real_ones():
+    module = fourier_filter()
+    np.testing.assert_allclose(empirical_ntk(module, POINTS), by_layer(module, POINTS), atol=1e-12)
+
+
+def test_a_module_that_sorts_is_not_mistaken_on_nearly_sorted_points():
+    module, points = ZOO["sorted inside"]().double(), POINTS[POINTS[:, 0].argsort()]
+    points[[3, 4]] = points[[4, 3]]
+    np.testing.assert_allclose(empirical_ntk(module, points), by_layer(module, points), atol=1e-12)
+
+
+def test_an_output_that_is_only_rounding_is_not_taken_for_a_fault():
+    """Equal units with opposite readout cancel, but not to the last bit."""
+    hidden, readout = torch.randn(DIM, 333), torch.randn(333)
+    module = Custom(
+        lambda s, x: (x @ s.hidden).relu() @ s.readout,
+        hidden=torch.cat([hidden, hidden], dim=1),
+        readout=torch.cat([readout, -readout]),
+    ).double()
+    np.testing.assert_allclose(empirical_ntk(module, POINTS), by_layer(module, POINTS), atol=1e-9)
+
+
 def snapshot(module):
     tensors = [*module.state_dict().values(), *(own.grad for own in module.parameters())]
     return (
@@ -141,6 +168,42 @@ def test_a_module_with_no_kernel_is_told_what_to_do(message):
     with pytest.raises(InputError, match=message):
         empirical_ntk(module, POINTS)
     assert snapshot(module) == before
+
+
+def _centred(x):
+    return x - x.mean(0)
+
+
+def _behind_zeros(forward):
+    return lambda: Custom(
+        lambda s, x: s.inner(x + s.gate * forward(x)), inner=mlp(), gate=torch.zeros(1)
+    )
+
+
+def _less_its_start():
+    inner = nn.Linear(DIM, 1)
+    start = deepcopy(inner).requires_grad_(False)
+    return Custom(
+        lambda s, x: s.inner(_centred(x)) - s.start(_centred(x)), inner=inner, start=start
+    )
+
+
+def _recurrent_along_the_batch():
+    return Custom(lambda s, x: s.inner(x.view(-1, 3, 2))[0][:, -1, 0], inner=nn.LSTM(2, 4))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (_behind_zeros(nn.functional.dropout), "other outputs each time"),
+        (_behind_zeros(_centred), "depends on the other points"),
+        (_less_its_start, "depends on the other points"),
+        (_recurrent_along_the_batch, "batch_first=True"),
+    ],
+)
+def test_a_fault_that_the_first_output_hides_is_refused(make, message):
+    with pytest.raises(InputError, match=message):
+        empirical_ntk(make(), POINTS)
 
 
 def test_bad_arguments_are_refused():

@@ -14,7 +14,7 @@ from network import DegreeProbe, DriftProbe, Network, Simulation, empirical_ntk,
 from network.own.linearised import Linearised
 from network.sampling import first_samples
 from spectral import Architecture, Dataset, DivergenceError, InputError, Problem, limits
-from tests.oracles.modules import DIM, ZOO, mlp
+from tests.oracles.modules import DIM, ZOO, fourier_filter, mlp
 
 PROBLEM = Problem("x1 + x2*x3", dim=DIM, steps=12, lr=0.05, batch_size=4, schedule="1/sqrt(t+1)")
 FEW = Simulation(runs=2, checkpoints=2, test_points=32, device="cpu")
@@ -169,3 +169,10 @@ def test_divergence_and_lack_of_memory_are_named():
         train(replace(PROBLEM, lr=1000), FEW, model=mlp)
     with limits.memory_ceiling(0), pytest.raises(InputError, match="One run of this module"):
         train(PROBLEM, FEW, model=mlp)
+
+
+def test_complex_weights_and_buffers_keep_their_imaginary_parts():
+    module = fourier_filter()
+    [trained] = train(PROBLEM, replace(FEW, runs=1), model=module, keep_networks=True).networks
+    plain_loop(module, SGD(module.parameters(), lr=PROBLEM.lr), PROBLEM, 0)
+    torch.testing.assert_close(trained.state_dict(), module.state_dict(), rtol=1e-10, atol=1e-12)

@@ -8,9 +8,8 @@ from torch import nn
 
 from network import DegreeProbe, Runs, Simulation, train
 from network.modules.function import private_copy
-from network.modules.makers import Maker
 from network.own.linearised import Linearised
-from network.own.setup import OwnTraining
+from network.own.setup import Modules, OwnTraining
 from spectral import DivergenceError, InputError, Prediction, Problem, predict
 from spectral.domains.sphere.domain import SphereDomain
 from spectral.dynamics.schedule import checkpoint_steps
@@ -86,7 +85,7 @@ def gather(
     linearised = None
     if always_linearise or prediction is None:
         try:
-            twins = partial(_linearised, modules.maker)
+            twins = partial(_linearised, modules)
             linearised = trained(replace(simulation, dtype="float64"), model=twins)
         except DivergenceError:
             raise DivergenceError(
@@ -102,5 +101,5 @@ def error_of_degree(runs: Runs, degree: int) -> Measured:
     return normalised_error(records["degree_energy"][:, :, degree], records["squared_error"][:, 0])
 
 
-def _linearised(maker: Maker) -> nn.Module:
-    return Linearised(private_copy(maker()))
+def _linearised(modules: Modules) -> nn.Module:
+    return Linearised(private_copy(modules.maker()).to(modules.device))
