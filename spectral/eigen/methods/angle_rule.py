@@ -24,6 +24,8 @@ _LEAST_NODES_FOR_A_FORMULA = 256
 """This many nodes see every feature that `Kernel.splits` has not fenced in more closely."""
 _TANH_SINH_FACTOR = 4
 """The tanh-sinh rule takes this many times the nodes of Gauss's."""
+_ORDER_NEEDED, _MOST_GRADING = 14, 6
+"""An error that falls as nodes^-(2·14) costs 12 digits no more nodes than a smooth kernel does."""
 _GUARD_BITS, _GUARD_BITS_PER_LAYER, _MOST_LAYER_BITS = 32, 3, 96
 _MOST_HERMITE_LAYER_BITS = 12
 """The length of a Hermite series grows as the square of the precision, so it gets fewer."""
@@ -95,7 +97,23 @@ class AngleRule:
         }
         angles = [rules[count][0] * length + start for start, length, count in self._pieces]
         weights = [rules[count][1] * length for _, length, count in self._pieces]
+        if (grading := self._grading) > 1:
+            # The first piece starts at the pole. Its nodes move from u to u^grading.
+            stretch = rules[self._pieces[0].node_count][0] ** (grading - 1)
+            angles[0], weights[0] = angles[0] * stretch, weights[0] * stretch * grading
         return np.concatenate(angles), np.concatenate(weights)
+
+    @property
+    def _grading(self) -> int:
+        """The power by which Gauss's nodes crowd towards a pole where the kernel is not smooth.
+
+        The kernel holds θ^(e + 1), which is smooth only for an even `decay_excess` e. Otherwise
+        the rule's error falls as nodes^-2(dim + e), and this power multiplies that exponent.
+        """
+        excess = self.request.kernel.hints.decay_excess
+        if self.singular or excess is None or excess % 2 == 0 or self._cap_angle:
+            return 1
+        return min(math.ceil(_ORDER_NEEDED / (self.request.dim + excess)), _MOST_GRADING)
 
     @cached_property
     def _pieces(self) -> list[_Piece]:
@@ -129,7 +147,8 @@ class AngleRule:
         needed = phase / _PHASE_PER_NODE + self.bits / _BITS_PER_NODE
         if not kernel.hints.definite:
             needed = max(needed, _LEAST_NODES_FOR_A_FORMULA)
-        return math.ceil(self.density * needed * (_TANH_SINH_FACTOR if self.singular else 1))
+        factor = _TANH_SINH_FACTOR if self.singular else math.sqrt(self._grading)
+        return math.ceil(self.density * needed * factor)
 
     @property
     def _cap_angle(self) -> float:
