@@ -237,7 +237,7 @@ def _withhold_noise(found: Estimate, request: Request) -> Estimate:
         log_errors = np.logaddexp(log_errors, log_rounding)
     # A withheld value is at most 10 errors from 0, so the eigenvalue is at most 11.
     log_bounds = found.log_errors + math.log(1 / _WORST_SHOWN_ERROR + 1)
-    log_errors = np.select([zeros, noise], [-np.inf, log_bounds], log_errors)
-    mantissa = np.select([zeros, noise], [0.0, np.nan], values.mantissa)
+    log_errors = np.where(zeros, -np.inf, np.where(noise, log_bounds, log_errors))
+    mantissa = np.where(zeros, 0.0, np.where(noise, np.nan, values.mantissa))
     balls = np.where(zeros, arb(0), np.where(noise, arb("nan"), found.balls))
     return Estimate(UnboundedFloats(mantissa, values.exponent), log_errors, balls)

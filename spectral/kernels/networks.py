@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -112,33 +113,34 @@ class NetworkKernel(Spiked):
     def _find_support(self) -> Support:
         """Run the recursion of `evaluate` on degrees instead of numbers."""
         even, odd = self.architecture.nonlinearity.support
-
-        def compose(outer: Support, inner: Support) -> Support:
-            """Give the support of outer(inner(t)), one parity of `outer` at a time."""
-            result = ZERO
-            for top, parity in zip(outer, (EVEN, ODD), strict=True):
-                if top > limits.POLYNOMIAL_DEGREE:
-                    pure = parity if inner.even == ABSENT else EVEN
-                    result = result.plus(pure if ABSENT in inner else Support())
-                elif top >= 0:
-                    power = CONSTANT
-                    for _ in range(int(top)):
-                        power = power.times(inner)
-                    result = result.plus(power)
-            return result
-
         offset = CONSTANT if self.architecture.bias_std else ZERO
         covariance = LINEAR.plus(offset)
         total = covariance if 1 in self.layers else ZERO
         for layer in range(2, self.architecture.depth + 2):
-            own = compose(Support(even, odd), covariance).plus(offset)
-            slope = compose(Support(odd - 1, even - 1), covariance)
+            own = _composed(Support(even, odd), covariance).plus(offset)
+            slope = _composed(Support(odd - 1, even - 1), covariance)
             if self._has_skip(layer):
                 slope, covariance = slope.plus(CONSTANT), covariance.plus(own)
             else:
                 covariance = own
             total = total.times(slope).plus(own if layer in self.layers else ZERO)
         return total
+
+
+@lru_cache(maxsize=256)
+def _composed(outer: Support, inner: Support) -> Support:
+    """Give the support of outer(inner(t)). Most layers ask what the one before them did."""
+    result = ZERO
+    for top, parity in zip(outer, (EVEN, ODD), strict=True):
+        if top > limits.POLYNOMIAL_DEGREE:
+            pure = parity if inner.even == ABSENT else EVEN
+            result = result.plus(pure if ABSENT in inner else Support())
+        elif top >= 0:
+            power = CONSTANT
+            for _ in range(int(top)):
+                power = power.times(inner)
+            result = result.plus(power)
+    return result
 
 
 def ntk(architecture: Architecture, *, layers: Iterable[int] | None = None) -> Kernel:
