@@ -13,10 +13,11 @@ import numpy as np
 from scipy.special import roots_gegenbauer
 from timing import best_time, once, peak_memory
 
-from spectral import Architecture, as_kernel, kernel_formula, ntk, spectrum
+from spectral import Architecture, Problem, as_kernel, kernel_formula, ntk, predict, spectrum
 from spectral.eigen.methods import contour
 
 SIZES = [(3, 100), (5, 1000), (20, 100), (100, 50), (784, 30), (4, 10), (11, 300), (3000, 60)]
+OWN_ACTIVATIONS = ("x*tanh(softplus(x))", "x*sigmoid(1.702*x)", "atan(x)", "x/sqrt(1+x^2)")
 
 
 def paper_kernel(t, library=np, depth=4):
@@ -163,10 +164,22 @@ def activations():
     for depth, dim, degree in ((3, 10, 30), (10, 100, 30), (3, 3, 300)):
         erf, _ = fresh(Architecture(depth, "erf"), dim, degree)
         cells = []
-        for name in ("tanh", "silu", "softplus", "x*tanh(softplus(x))"):
+        for name in ("tanh", "silu", "softplus", *OWN_ACTIVATIONS):
             seconds, error = fresh(Architecture(depth, name), dim, degree)
             cells.append(f"{name} {seconds / erf:.1f}x ({error:.0e})")
         print(f"| {depth}, {dim}, {degree} | {erf:.3f} s | {', '.join(cells)} |", flush=True)
+
+
+def fractional_power():
+    """A rough target needs a long table, and each node of it a hypergeometric function."""
+    for name in ("relu", "relu^1.5", "relu^1.1"):
+        problem = Problem("sign(x1)", architecture=Architecture(activation=name))
+        _, seconds, _ = peak_memory(predicted_error, problem)
+        print(f"predict for sign(x1) with {name}: {seconds:.1f} s.", flush=True)
+
+
+def predicted_error(problem):
+    return predict(problem).table()["predicted"][-1]
 
 
 def high_degree():
@@ -197,6 +210,7 @@ def growth():
 
 
 if __name__ == "__main__":
-    for part in (relu, relu_targets, other_kernels, activations, high_degree, depth, growth):
+    tables_of_relu = relu, relu_targets, growth
+    for part in (*tables_of_relu, other_kernels, activations, fractional_power, high_degree, depth):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

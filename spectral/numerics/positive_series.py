@@ -34,7 +34,7 @@ class PositiveSeries:
 
     def __mul__(self, other: PositiveSeries | SupportsFloat) -> PositiveSeries:
         if isinstance(other, PositiveSeries):
-            return PositiveSeries(_product(self.coefficients, other.coefficients))
+            return PositiveSeries(_product(self.coefficients, _by_parity(other.coefficients)))
         return PositiveSeries(self.coefficients * float(other))
 
     def __truediv__(self, number: SupportsFloat) -> PositiveSeries:
@@ -49,10 +49,10 @@ class PositiveSeries:
         them, and Horner's rule joins the blocks.
         """
         block = 2 * math.ceil(math.sqrt(sum(map(len, outers))) / 2)
-        powers = [np.eye(1, len(self.coefficients))[0]]
+        powers, own = [np.eye(1, len(self.coefficients))[0]], _by_parity(self.coefficients)
         for _ in range(block):
-            powers.append(_product(powers[-1], self.coefficients))
-        stride, low_powers, results = powers.pop(), np.array(powers), []
+            powers.append(_product(powers[-1], own))
+        stride, low_powers, results = _by_parity(powers.pop()), np.array(powers), []
         for outer in outers:
             blocks = np.pad(outer, (0, -len(outer) % block)).reshape(-1, block) @ low_powers
             total = blocks[-1]
@@ -62,11 +62,11 @@ class PositiveSeries:
         return results
 
 
-def _product(first: Array, second: Array) -> Array:
+def _product(first: Array, second: list[tuple[int, Array]]) -> Array:
     """Multiply term by term, since an FFT would lose the small ones. Runs of zeros cost nothing."""
     beat()
     result = np.zeros(len(first))
-    for (low, a), (high, b) in product(_by_parity(first), _by_parity(second)):
+    for (low, a), (high, b) in product(_by_parity(first), second):
         target = result[low + high :: 2]
         if size := len(target):
             terms = np.convolve(a[:size], b[:size])[:size]
@@ -79,7 +79,7 @@ def _by_parity(coefficients: Array) -> list[tuple[int, Array]]:
     parts = []
     for parity in (0, 1):
         own = coefficients[parity::2]
-        [present] = np.nonzero(own > UNDERFLOW)
+        [present] = (own > UNDERFLOW).nonzero()
         if len(present):
-            parts.append((2 * present[0] + parity, own[present[0] : present[-1] + 1]))
+            parts.append((2 * int(present[0]) + parity, own[present[0] : present[-1] + 1]))
     return parts

@@ -10,7 +10,11 @@ from scipy.integrate import quad
 from scipy.special import expit
 
 from spectral import AccuracyWarning, Architecture, InputError, nngp, ntk, spectrum
+from spectral.eigen.methods.angle_rule import AngleRule
+from spectral.eigen.methods.estimate import Request
+from spectral.eigen.methods.series_sums import Factors
 from spectral.kernels.activations import read_activation
+from spectral.kernels.activations.composing import Expansions, Survey
 from spectral.kernels.activations.hermite import hermite_coefficients, trapezoid_rule
 from spectral.numerics.arithmetic import FLOATS, precision
 from spectral.numerics.cosine import Cosine
@@ -65,14 +69,24 @@ def test_averages_match_integrals_over_the_plane(name):
         np.testing.assert_allclose(values, expected, rtol=1e-11, atol=1e-12)
 
 
-@pytest.mark.parametrize("power", [2, 3, 1.5])
-def test_a_power_of_relu_has_the_squared_eigenvalues_of_its_ramp(power, many_digits):
+@pytest.mark.parametrize(("power", "dim"), [(2, 7), (3, 7), (1.5, 7), (1.5, 2), (1.125, 3)])
+def test_a_power_of_relu_has_the_squared_eigenvalues_of_its_ramp(power, dim, many_digits):
     """E σ(w·x)σ(w·x') has the eigenvalues E|w|^2p·β_k[σ]², by the Funk-Hecke formula."""
-    dim = 7
     moment = 2 ** mp.mpf(power) * mp.rf(mp.mpf(dim) / 2, power)
     expected = {k: moment * known.ramp(mp.mpf(power), k, dim) ** 2 for k in range(9)}
     found = spectrum(nngp(Architecture(1, f"relu^{power}")), dim=dim, max_degree=8)
     assert max(known.relative_errors(found, expected)) <= 1e-12
+
+
+@pytest.mark.parametrize(("power", "dim"), [(1.5, 5), (1.125, 2)])
+def test_crowded_nodes_spare_a_fractional_power_the_costly_rule(power, dim):
+    """Tanh-sinh is the reference. Evenly spread Gauss nodes would miss it by 1e-8 or more."""
+    request = Request(ntk(Architecture(2, f"relu^{power}", bias_std=0.2)), dim, 10)
+    gauss, reference = (
+        np.array(AngleRule(request, 80, singular=singular).integrate(), dtype=float)
+        for singular in (False, True)
+    )
+    np.testing.assert_allclose(gauss, reference, rtol=1e-13)
 
 
 @pytest.mark.parametrize("variance", [1e-12, 0.7, 90, 1e6])
@@ -176,6 +190,34 @@ def assert_composition_is_right(network, dim, degree):
 )
 def test_composed_series_match_closed_forms(network, dim):
     assert_composition_is_right(network, dim, 16)
+
+
+@pytest.mark.parametrize(
+    ("formula", "dim"),
+    [("x/sqrt(1+x^2)", 10), ("x*tanh(softplus(x))", 100), ("tanh(x) + 1e-6/(1+x^2)", 10)],
+)
+def test_a_sparing_first_round_has_honest_errors(formula, dim):
+    """At depth 1 the NNGP is Σ a_n² t^n. Here the a_n come from a far finer rule."""
+    with precision(200):
+        rule = trapezoid_rule(700, 700, 26.0, 200)
+        coefficients, _ = hermite_coefficients(read_activation(formula).formula, arb(1), rule)
+        factors = Factors.of([a * a for a in coefficients], arb(dim) / 2)
+        expected = np.array([sum(factors.terms(k)) for k in range(13)], dtype=float)
+    found = spectrum(nngp(Architecture(1, formula)), dim=dim, max_degree=12)
+    assert np.all(np.abs(found.eigenvalues - expected) <= found.errors)
+    assert found.relative_errors.max() < 1e-13
+
+
+def test_the_noise_of_hermite_coefficients_covers_a_coarse_rule():
+    """With no margin, the rule's own error is far above rounding. A full margin removes it."""
+    formula, survey = read_activation("1/(1+x^2)").formula, Survey()
+    with precision(92):
+        survey(formula, [], arb(1))
+        survey.settled = 1
+        coarse, fine = (Expansions(survey, 60, bits)(formula, [], arb(1)) for bits in (0, 64))
+    errors = np.abs(coarse.sizes - fine.sizes)
+    assert errors.max() > 1e-15
+    assert np.all(errors <= coarse.noise)
 
 
 @pytest.mark.slow

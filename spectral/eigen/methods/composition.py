@@ -6,13 +6,15 @@ is its error. Rounds grow until that is small.
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from spectral.arrays import Array
 from spectral.eigen.methods.estimate import EPS, Estimate, Request
 from spectral.eigen.methods.series_sums import float_sums
-from spectral.kernels.activations.composing import Composing, Expansions, Survey
+from spectral.formulas.support import ABSENT
+from spectral.kernels.activations.composing import FULL_ALIAS_BITS, Composing, Expansions, Survey
 from spectral.numerics.arithmetic import precision
 from spectral.numerics.cosine import Cosine
 from spectral.numerics.positive_series import UNDERFLOW, PositiveSeries
@@ -23,8 +25,10 @@ _KEPT_IN_THE_CHECK, _SAFETY_FACTOR, _GROWTH = 0.75, 3, 1.5
 _ROUND_BUDGET = 3e11
 """The work allowed in one round, in length²·√terms for each layer. It takes up to a minute."""
 _MOST_TERMS, _MOST_TERMS_WITH_KINKS = 40_000, 1500
-_LEAST_BITS, _SPARE_BITS, _MOST_BITS = 96, 72, 580
+_LEAST_BITS, _SPARE_BITS, _MOST_BITS = 92, 72, 580
 """Beyond the most bits, the square of a coefficient would leave float64."""
+_LEAST_ALIAS_BITS = 24
+"""With these, a rule resolves any oscillation that can hide in one of σ's smooth pieces."""
 _LOG_SETTLED = 42
 """A series that settles after T terms is taken to fall as exp(-42·√(n/T))."""
 _LOG_NEGLIGIBLE = 34
@@ -32,6 +36,15 @@ _NUDGE, _LAYER_ROUNDING = 2.0**-36, 2 * EPS
 _MASS_ROUNDING = 1e-13
 _LOG_SPOILT = math.log(1e-3)
 """A sum that the check changes by more than this may be far from its limit."""
+
+
+class _Round(NamedTuple):
+    """The lengths of the Taylor and the Hermite series, and how well the second is computed."""
+
+    length: int
+    terms: int
+    bits: int
+    alias_bits: float = FULL_ALIAS_BITS
 
 
 def composition(request: Request) -> Estimate:
@@ -42,25 +55,22 @@ def composition(request: Request) -> Estimate:
             _taylor(request, Composing(survey), 2)
     except TypeError:  # Some part of the kernel has no such series.
         return best
-    length = _first_length(request, survey)
-    bits = _bits_for(-_LOG_SETTLED * math.sqrt(length / survey.settled), survey)
-    while _affords(request, length, survey):
-        beat(f"Hermite series of {length:,} terms at {bits} bits")
-        with precision(bits):
-            ops = Composing(Expansions(survey, _terms(length, survey)))
-            taylor = _taylor(request, ops, length)
+    size = _first_round(request, survey)
+    while _affords(request, size, survey):
+        beat(f"Hermite series of {size.terms:,} terms at {size.bits} bits")
+        with precision(size.bits):
+            ops = Composing(Expansions(survey, size.terms, size.alias_bits))
+            taylor = _taylor(request, ops, size.length)
             shorter = replace(ops, kept=_KEPT_IN_THE_CHECK, noise_sign=-1)
-            check = _taylor(request, shorter, math.ceil(_KEPT_IN_THE_CHECK * length))
-            nudged = _taylor(request, replace(ops, nudge=1 + _NUDGE), length)
+            check = _taylor(request, shorter, math.ceil(_KEPT_IN_THE_CHECK * size.length))
+            nudged = _taylor(request, replace(ops, nudge=1 + _NUDGE), size.length)
         if not np.isfinite(nudged).all():
             break
         found, can_improve = _judge(request, taylor, check, nudged, survey)
         best = best.improved(found)
         if request.is_met(best) or not can_improve[request.short(best)].any():
             break
-        with np.errstate(divide="ignore"):
-            fall = np.log(taylor[-2:].max() / taylor.sum())
-        length, bits = math.ceil(_GROWTH * length), max(bits, _bits_for(_GROWTH * fall, survey))
+        size = _next_round(size, taylor, survey)
     return best
 
 
@@ -110,32 +120,49 @@ def _log_largest_weights(request: Request, length: int) -> Array:
     return _log_weights(np.maximum(peaks, length), degrees, dim) + math.log(2)
 
 
-def _first_length(request: Request, survey: Survey) -> int:
-    """Guess where the terms of the highest degree have become negligible."""
+def _first_round(request: Request, survey: Survey) -> _Round:
+    """Guess the least work that will do for the highest degree. `_judge` tells if it did."""
     top = request.max_degree
     if survey.has_kinks:
-        return min(2 * top + 256, _MOST_TERMS_WITH_KINKS)
+        length = min(2 * top + 256, _MOST_TERMS_WITH_KINKS)
+        return _Round(length, length, _LEAST_BITS)
     orders = top + np.geomspace(8, _MOST_TERMS, 100)
-    terms = _log_weights(orders, top, request.dim) - _LOG_SETTLED * np.sqrt(orders / survey.settled)
-    return math.ceil(orders[terms > terms.max() - _LOG_NEGLIGIBLE][-1] / _KEPT_IN_THE_CHECK)
+    weights = _log_weights(orders, top, request.dim)
+    energies = -_LOG_SETTLED * np.sqrt(orders / survey.settled)
+    shares = weights + energies
+    last = np.flatnonzero(shares > shares.max() - _LOG_NEGLIGIBLE)[-1]
+    terms = length = math.ceil(orders[last] / _KEPT_IN_THE_CHECK)
+    if request.kernel.support.even != ABSENT:
+        # A layer's cosine is then seldom 0 at t = 0, so high Hermite terms reach low orders.
+        leading = orders[shares.argmax()]
+        terms = max(length, math.ceil((math.sqrt(leading) + math.sqrt(survey.settled)) ** 2))
+    # An error in a_n counts in proportion to weight·a_n. So it must be small beside this
+    # energy's root, and the last coefficients, which are far smaller, need fewer digits.
+    typical = 2 * (shares.max() - np.max(weights + energies / 2))
+    needless_bits = (typical + _LOG_SETTLED * math.sqrt(terms / survey.settled)) / math.log(4)
+    alias_bits = np.clip(FULL_ALIAS_BITS - needless_bits, _LEAST_ALIAS_BITS, FULL_ALIAS_BITS)
+    return _Round(length, terms, _bits_for(typical), alias_bits)
 
 
-def _terms(length: int, survey: Survey) -> int:
-    """Count the Hermite terms. If a cosine is not 0 at t = 0, high terms reach low orders."""
-    return max(length, math.ceil(survey.settled / _KEPT_IN_THE_CHECK))
-
-
-def _bits_for(log_fall: float, survey: Survey) -> int:
-    """Choose the precision at which an energy that has fallen this far keeps its digits."""
+def _next_round(last: _Round, taylor: Array, survey: Survey) -> _Round:
+    """Lengthen both series, and let even their last terms keep every digit."""
+    length = math.ceil(_GROWTH * last.length)
+    terms = max(length, min(math.ceil(_GROWTH * last.terms), _MOST_TERMS))
     if survey.has_kinks:
-        return _LEAST_BITS
+        return _Round(length, terms, last.bits)
+    with np.errstate(divide="ignore"):
+        seen = _GROWTH * np.log(taylor[-2:].max() / taylor.sum())
+    expected = -_LOG_SETTLED * math.sqrt(length / survey.settled)
+    return _Round(length, terms, max(last.bits, _bits_for(min(seen, expected))))
+
+
+def _bits_for(log_fall: float) -> int:
+    """Choose the precision at which an energy that has fallen this far keeps its digits."""
     return math.ceil(np.clip(_SPARE_BITS - log_fall / math.log(4), _LEAST_BITS, _MOST_BITS))
 
 
-def _affords(request: Request, length: int, survey: Survey) -> bool:
-    terms = _terms(length, survey)
+def _affords(request: Request, size: _Round, survey: Survey) -> bool:
     most = _MOST_TERMS_WITH_KINKS if survey.has_kinks else _MOST_TERMS
-    work = request.kernel.hints.cost * length**2 * math.sqrt(terms)
-    return (
-        request.max_degree < length * _KEPT_IN_THE_CHECK and terms <= most and work < _ROUND_BUDGET
-    )
+    work = request.kernel.hints.cost * size.length**2 * math.sqrt(size.terms)
+    reaches = request.max_degree < size.length * _KEPT_IN_THE_CHECK
+    return reaches and size.terms <= most and work < _ROUND_BUDGET

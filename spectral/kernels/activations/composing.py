@@ -28,8 +28,8 @@ from spectral.numerics.quadrature_rules import gauss_legendre
 
 _SETTLED = 1e-20
 """A series has settled where the terms that are left hold this share of the energy."""
-_ALIAS_LOG = 44
-"""What the trapezoid rule mistakes for a coefficient is e^-44 of it, which is 1e-19."""
+FULL_ALIAS_BITS = 64
+"""With this many, the error of a rule is below that of float64 in every coefficient."""
 _NOISE_BITS = 12
 _VARIANCE_BITS = 80
 """Layers whose variances agree this far share their coefficients."""
@@ -37,10 +37,10 @@ _PHASE_PER_NODE, _BITS_PER_NODE = 2.5, 4
 
 
 class Expansion(NamedTuple):
-    """An activation's |a_n| at one variance, their absolute error, and the whole of Σ a_n²."""
+    """An activation's |a_n| at one variance, their absolute errors, and the whole of Σ a_n²."""
 
     sizes: Array
-    noise: float
+    noise: Array
     mean_square: arb
 
 
@@ -65,15 +65,22 @@ class Survey:
         energies = float_energies(formula, float(variance))
         tails = np.cumsum(energies[::-1])
         self.settled = max(self.settled, int(np.sum(tails > _SETTLED * tails[-1])))
-        return Expansion(np.sqrt(energies[:2]), 0.0, arb(tails[-1]))
+        return Expansion(np.sqrt(energies[:2]), np.zeros(2), arb(tails[-1]))
 
 
 @dataclass
 class Expansions:
-    """Computes each layer's coefficients once, at the current precision."""
+    """Computes each layer's coefficients once, at the current precision.
+
+    Attributes:
+        survey: What is known of the layers' series.
+        terms: How many coefficients to give.
+        alias_bits: The bits of the last coefficient that the rule's own error leaves right.
+    """
 
     survey: Survey
     terms: int
+    alias_bits: float = FULL_ALIAS_BITS
     _known: dict[tuple[Formula, str], Expansion] = field(default_factory=dict)
 
     def __call__(self, formula: Formula, kinks: list[arb], variance: arb) -> Expansion:
@@ -82,10 +89,25 @@ class Expansions:
         if key not in self._known:
             rule = self._gauss_rule(kinks, variance) if kinks else self._trapezoid_rule()
             coefficients, mean_square = hermite_coefficients(formula, variance, rule)
-            noise = math.ldexp(math.sqrt(mean_square), _NOISE_BITS - ctx.prec)
+            rounding = math.ldexp(math.sqrt(mean_square), _NOISE_BITS - ctx.prec)
             sizes = np.abs(np.array(coefficients, dtype=float))
-            self._known[key] = Expansion(sizes, noise, mean_square)
+            self._known[key] = Expansion(sizes, rounding + self._aliasing(sizes), mean_square)
         return self._known[key]
+
+    def _aliasing(self, sizes: Array) -> Array:
+        """Bound what the rule mistakes for each a_n, which is σ's spectrum at a high frequency.
+
+        The last coefficients show that spectrum at √terms. From there it falls at least as
+        exp(-strip·frequency), and the lower n is, the higher is the frequency that it meets.
+        """
+        further = self._margin + math.sqrt(self.terms) - np.sqrt(np.arange(self.terms))
+        last = sizes[-max(2, self.terms // 8) :].max()
+        return np.asarray(last * np.exp(-self.survey.strip * further))
+
+    @property
+    def _margin(self) -> float:
+        """How far beyond the frequency of the last coefficient σ's spectrum is resolved."""
+        return self.alias_bits * math.log(2) / self.survey.strip
 
     @property
     def _reach(self) -> float:
@@ -95,14 +117,14 @@ class Expansions:
     def _trapezoid_rule(self) -> HermiteRule:
         """a_n is σ's spectrum near the frequency √n, and the rule adds it at 2π/step - √n."""
         highest = math.sqrt(self.terms)
-        beyond = max(highest + _ALIAS_LOG / self.survey.strip, math.sqrt(self.survey.settled))
+        beyond = max(highest + self._margin, math.sqrt(self.survey.settled))
         half_count = math.ceil(self._reach * (highest + beyond + self._reach) / (2 * math.pi))
         return trapezoid_rule(self.terms, half_count, self._reach, ctx.prec)
 
     def _gauss_rule(self, kinks: list[arb], variance: arb) -> HermiteRule:
         places = (abs(kink / variance.sqrt()).mid() for kink in kinks)
         edges = [arb(0), *sorted(p for p in places if p < self._reach), arb(self._reach)]
-        frequency = math.sqrt(self.terms) + self._reach + _ALIAS_LOG / self.survey.strip
+        frequency = math.sqrt(self.terms) + self._reach + self._margin
         nodes, weights = [], []
         for start, end in zip(edges, edges[1:], strict=False):
             if (length := end - start) > 0:
@@ -140,7 +162,7 @@ class Composing(Balls):
     def dual(self, formula: Formula, kinks: list[arb], cosine: Any, variance: arb) -> Dual:
         """Compose one layer's Hermite series with the series of its cosine."""
         sizes, noise, _ = self.expand(formula, kinks, variance)
-        sizes = sizes[: math.ceil(self.kept * len(sizes))]
-        energies = np.maximum(sizes + self.noise_sign * noise * (sizes > 0), 0) ** 2 * self.nudge
+        shifted = np.maximum(sizes + self.noise_sign * noise * (sizes > 0), 0)
+        energies = shifted[: math.ceil(self.kept * len(sizes))] ** 2 * self.nudge
         slopes = (np.arange(len(energies)) * energies)[1:] / float(variance)
         return Dual(*cosine.inside(energies, slopes))

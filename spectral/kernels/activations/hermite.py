@@ -1,8 +1,8 @@
 """Hermite coefficients of a smooth activation, by the trapezoid rule."""
 
 import math
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import count, islice
 from typing import Any
 
@@ -39,6 +39,8 @@ _SETTLED_TAIL = 1e-17
 """The share of E σ'² that the last quarter of a settled series may hold."""
 _STEPS_IN_A_PIECE = 4
 _FEWEST_TERMS, _MOST_FLOAT_TERMS = 32, 2**16
+_ROWS_IN_A_BLOCK = 1024
+"""Polynomials are tabulated this many at a time. A rule with no more is kept for the next layer."""
 _MOST_BALL_ENTRIES = 40_000_000
 _FLOAT_SERIES_BITS = 60
 """The accuracy of a series that has settled in float64."""
@@ -151,6 +153,42 @@ def trapezoid_rule(terms: int, half_count: int, reach: float, bits: int) -> Herm
     return HermiteRule((np.arange(half_count) + 0.5).astype(object) * step, step, terms)
 
 
+def _float_series(formula: Formula, deviation: float, terms: int) -> tuple[Array, Array]:
+    """Give the a_n in float64, and the sum of their series at the probes."""
+    nodes, _ = _float_rule(terms)
+    right, left = (formula.evaluate({"x": side * deviation}, FLOATS) for side in (nodes, -nodes))
+    blocks: Iterable[Array] = _kept_blocks(terms) if terms <= _ROWS_IN_A_BLOCK else _blocks(terms)
+    series, at_probes = [], np.zeros(len(_PROBES))
+    for block in blocks:
+        weighted, on_probes = block[:, : len(nodes)], block[:, len(nodes) :]
+        found = np.empty(len(block))
+        found[::2], found[1::2] = weighted[::2] @ (right + left), weighted[1::2] @ (right - left)
+        series.append(found)
+        at_probes += found @ on_probes
+    return np.concatenate(series), at_probes
+
+
+def _float_rule(terms: int) -> tuple[Array, Array]:
+    """Give the positive nodes, which are 1/(√terms + 2) apart, and their weights."""
+    half_count = round(REACH * (math.sqrt(terms) + 2))
+    spacing = REACH / half_count
+    nodes = (np.arange(half_count) + 0.5) * spacing
+    return nodes, np.exp(-nodes * nodes / 2) * (spacing / math.sqrt(2 * math.pi))
+
+
+def _blocks(terms: int) -> Iterator[Array]:
+    """Yield rows of He_n/√n!: first at the nodes, times their weights, and then at the probes."""
+    nodes, weights = _float_rule(terms)
+    rows = _polynomials(np.append(nodes, _PROBES), np.append(weights, np.ones(len(_PROBES))))
+    for first in range(0, terms, _ROWS_IN_A_BLOCK):
+        yield np.array(list(islice(rows, min(terms - first, _ROWS_IN_A_BLOCK))))
+
+
+@cache
+def _kept_blocks(terms: int) -> list[Array]:
+    return list(_blocks(terms))
+
+
 def _polynomials(nodes: Array, scale: Array) -> Iterator[Array]:
     """Yield scale·He_n/√n! for n = 0, 1, ..., in float64."""
     previous, current = scale * 0, scale
@@ -179,23 +217,15 @@ def longest_step(formula: Formula, deviation: float) -> float:
 
 @lru_cache(maxsize=4096)
 def float_energies(formula: Formula, variance: float) -> Array:
-    """Double the terms until the series has settled. The step is 1/(√terms + 2)."""
+    """Double the terms until the series has settled."""
     terms = _FEWEST_TERMS
     step = longest_step(formula, math.sqrt(variance))
     while math.sqrt(terms) + 2 < 1 / step and terms <= _MOST_FLOAT_TERMS:
         terms *= 2
     while terms <= _MOST_FLOAT_TERMS:
-        half_count = round(REACH * (math.sqrt(terms) + 2))
-        spacing = REACH / half_count
-        nodes = (np.arange(half_count) + 0.5) * spacing
-        rows = _polynomials(nodes, np.exp(-nodes * nodes / 2) * (spacing / math.sqrt(2 * math.pi)))
-        scaled = nodes * math.sqrt(variance)
-        right, left = (formula.evaluate({"x": side}, FLOATS) for side in (scaled, -scaled))
-        parts = right + left, right - left
-        series = np.array([row @ parts[n % 2] for n, row in enumerate(islice(rows, terms))])
+        series, at_probes = _float_series(formula, math.sqrt(variance), terms)
         slopes = np.arange(terms) * series**2
         # A small tail is not enough: a fast oscillation shows only in much later terms.
-        at_probes = series @ list(islice(_polynomials(_PROBES, _PROBES**0), terms))
         misses = at_probes - formula.evaluate({"x": _PROBES * math.sqrt(variance)}, FLOATS)
         settled = slopes[-terms // 4 :].sum() <= _SETTLED_TAIL * slopes.sum()
         if settled and np.abs(misses).max() <= _PROBE_TOLERANCE * np.linalg.norm(series):

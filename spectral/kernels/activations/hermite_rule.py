@@ -71,14 +71,14 @@ class HermiteRule:
             beat()
             last_two = _steps(parity, first, block).entries()[-4 * (block + 1) :]
             values = (arb_mat(4, block + 1, last_two) * powers).entries()
-            a_previous, b_previous, a, b = np.array(values).reshape(4, -1)
+            a_previous, b_previous, a, b = np.fromiter(values, object).reshape(4, -1)
             previous, current = (
-                BALLS.rounded(a_previous * current + b_previous * previous),
-                BALLS.rounded(a * current + b * previous),
+                a_previous * current + b_previous * previous,
+                a * current + b * previous,
             )
             rows += [current, previous]
         norms = [arb.fac_ui(degree).rsqrt() for degree in degrees]
-        return _Family(arb_mat(np.array(rows).tolist()), norms)
+        return _Family(arb_mat([row.tolist() for row in rows]).mid(), norms)
 
 
 @lru_cache(maxsize=1024)
