@@ -77,6 +77,9 @@ def spectrum_table(
                 "first_position": positions.get(degree),
                 "last_position": positions[degree] + count - 1 if degree in positions else None,
             }
+            if measure == "surface":
+                # CSV has no notes, so only this column tells a reader which measure it is.
+                row["area"] = decimal_context(request.digits or _FLOAT_DIGITS).plus(area)
             if coefficients:
                 row["coefficient"] = rounded(weight)
             if coefficients and space == SPHERE:

@@ -18,6 +18,8 @@ def run(capsys, tmp_path, monkeypatch):
     )
     (tmp_path / "typo.csv").write_text("eigenvalue,multiplicty\n1,2")
     (tmp_path / "gap.csv").write_text("degree,eigenvalue\n0,1\n2,0.1")
+    (tmp_path / "gram.csv").write_text("position,eigenvalue\n1,0.5\n2,0.1")
+    (tmp_path / "flat.csv").write_text("eigenvalue,area\n1,0")
     (tmp_path / "text.csv").write_text("eigenvalue\n1\nsmall")
 
     def run(line):
@@ -50,9 +52,28 @@ def test_a_listed_spectrum_arrives(run, tmp_path):
     assert last == run("predict --kernel (1+t)^2 --target x1 --lr 0.1").splitlines()[0]
 
 
+@pytest.mark.parametrize("dim", [5, 1000])
+@pytest.mark.parametrize("end", ["--complete", "--trace 4"])
+def test_a_table_in_the_surface_measure_is_converted(run, tmp_path, dim, end):
+    table = f"eigenvalues --kernel (1+t)^2 --dim {dim} --max-degree 2 --format csv"
+    (tmp_path / "own.csv").write_text(run(f"{table} --measure surface"))
+    question = f"--target x1 --dim {dim} --lr 0.1"
+    last = run(f"predict --spectrum own.csv {end} {question}").splitlines()[0]
+    assert last == run(f"predict --kernel (1+t)^2 {question}").splitlines()[0]
+
+
+def test_the_shares_reveal_a_surface_table_that_has_no_area(run, tmp_path):
+    table = "eigenvalues --dim 30 --measure surface --columns eigenvalue,trace_share --format csv"
+    (tmp_path / "old.csv").write_text(run(table))
+    refusal = run("predict --spectrum old.csv --trace 0.25 --target x1 --dim 30")
+    assert "--measure surface" in refusal
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("predict --spectrum gram.csv --complete --target x1", "positions and not degrees"),
+        ("predict --spectrum flat.csv --complete --target x1", "areas above 0"),
         ("predict --spectrum l.csv", "Say how the list"),
         ("predict --spectrum typo.csv --complete", "Did you mean 'multiplicity'"),
         ("predict --spectrum gap.csv --complete --target x1", "none left out"),
