@@ -79,6 +79,10 @@ class Dynamics(ABC):
         slowest = modes.eigenvalues[learning].min(initial=modes.eigenvalues.max())
         return bool(self.floor(lr) > level and steps * lr * slowest > _SETTLED)
 
+    def resampled(self, batch_size: int, noise: float) -> Dynamics | None:
+        """Change the batch size and the noise, and keep the spectrum. None if that cannot be."""
+        return None
+
     # The next three serve only domains that have harmonic degrees.
 
     def eigenvalue(self, degree: int) -> float:

@@ -23,6 +23,7 @@ from spectral.predictions.bounds import (
     remark5_horizon,
     require_share,
 )
+from spectral.predictions.remedies import best_remedy, is_practical, remedies
 from spectral.predictions.stability import (
     UNKNOWN_FLOOR,
     constant_step_floor,
@@ -106,7 +107,9 @@ def plan(problem: Problem, *, error: float = 0.1, progress: bool = True) -> Tabl
 
     Returns:
         A table of `quantity`, `value` and `meaning`. For a target whose energies are estimates it
-        has `stderr` too, and shows only the digits that are known.
+        has `stderr` too, and shows only the digits that are known. If the error is never reached,
+        or only after over 100,000 steps and `problem.steps`, the rows `steps_with_change_1`, ...
+        give other settings that do better.
     """
     require_type("problem", problem, Problem)
     require_share(error)
@@ -116,8 +119,11 @@ def plan(problem: Problem, *, error: float = 0.1, progress: bool = True) -> Tabl
     rows = [_row("stable_lr", stable_lr(problem), limit_error, meanings["stable_lr"])]
     for name, value, stderr in zip(answers._fields, answers, found.stderr.tolist(), strict=True):
         rows.append(_row(name, value, stderr, meanings[name]))
+    remedy_rows, advice = _remedies(problem, answers.steps_to_error, error)
+    rows += remedy_rows
     notes = [
         _answer(problem, answers, _Answers(*found.stderr), error),
+        *advice,
         f"The kernel is {'the ' if problem.kernel is None else ''}{problem.training_kernel}.",
         *problem.domain.remarks,
     ]
@@ -125,12 +131,12 @@ def plan(problem: Problem, *, error: float = 0.1, progress: bool = True) -> Tabl
         notes.append(WIDTH_ADVICE)
     if math.isnan(answers.floor) and problem.step_sizes.is_constant and not diverges(problem):
         notes.append(UNKNOWN_FLOOR)
-    is_estimate = bool(found.stderr.any() or limit_error)
+    is_estimate = any(row["stderr"] for row in rows)
     if is_estimate:
         notes.append("These are estimates. A value with no known digit is left out.")
     bound_rows, bound_notes = _remark5(problem, error)
     table = Table.of_rows([*rows, *bound_rows], *notes, *bound_notes, **problem.settings())
-    table = replace(table, leading_notes=1, rows_in_notes=len(bound_rows))
+    table = replace(table, leading_notes=1 + len(advice), rows_in_notes=len(bound_rows))
     return table if is_estimate else table.select("quantity", "value", "meaning")
 
 
@@ -143,6 +149,23 @@ def _answer(problem: Problem, answers: _Answers, stderrs: _Answers, error: float
         return f"It cannot be told when, at infinite width, the error falls to {goal}."
     reason = _obstacle(problem, answers, error)
     return f"At infinite width, the error {error:g} is never reached: {reason}"
+
+
+def _remedies(
+    problem: Problem, steps: float, error: float
+) -> tuple[list[dict[str, object]], list[str]]:
+    """Give other settings as rows, and the best as a note, if the problem's own will not do."""
+    found = [] if is_practical(problem, steps) else remedies(problem, error, steps)
+    if not found:
+        return [], []
+    meaning = f"to {error:g} with {{}}, at infinite width"
+    rows = [
+        _row(f"steps_with_change_{number}", own.steps, own.stderr, meaning.format(own.options))
+        for number, own in enumerate(found, 1)
+    ]
+    best = best_remedy(problem, found)
+    count = int(known_digits(best.steps, best.stderr))
+    return rows, [f"With {best.options}, it takes {count:,} steps at infinite width."]
 
 
 def _remark5(problem: Problem, error: float) -> tuple[list[dict[str, object]], list[str]]:

@@ -41,6 +41,9 @@ class MiniBatchDynamics(DataDynamics):
     def __reduce__(self) -> tuple[type[MiniBatchDynamics], tuple[GramBasis, int, float, float]]:
         return MiniBatchDynamics, (self.basis, self.batch_size, self.noise, self.optimiser.momentum)
 
+    def resampled(self, batch_size: int, noise: float) -> Dynamics:
+        return MiniBatchDynamics(self.basis, batch_size, noise, self.optimiser.momentum)
+
     def curve(self, schedule: Schedule, steps: Array) -> Array:
         return self.follow(schedule, int(steps[-1])).curve.at(steps)
 

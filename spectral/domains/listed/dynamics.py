@@ -17,7 +17,7 @@ from spectral.domains.listed.stand_ins import ListedTarget
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.eigenspaces import EigenspaceDynamics
 from spectral.dynamics.modes import Modes, joined
-from spectral.dynamics.optimiser import Optimiser
+from spectral.dynamics.optimiser import Optimiser, sgd
 from spectral.dynamics.uncertainty import uncertain
 from spectral.errors import InputError
 from spectral.numerics.sphere import multiplicities
@@ -103,6 +103,9 @@ class ListedDynamics(EigenspaceDynamics):
     @property
     def _trace(self) -> float:
         return self.source.listed.trace
+
+    def resampled(self, batch_size: int, noise: float) -> Dynamics:
+        return ListedDynamics(self.source, sgd(batch_size, self.optimiser.momentum), noise)
 
     def regression_modes(self, horizon: float) -> Modes:
         # Within one version the stand-ins are true eigenspaces too, which samples can use up.

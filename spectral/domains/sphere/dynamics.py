@@ -12,7 +12,7 @@ from spectral.domains.sphere.modes import SphereModes, Use
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.eigenspaces import EigenspaceDynamics
 from spectral.dynamics.modes import Modes
-from spectral.dynamics.optimiser import Optimiser
+from spectral.dynamics.optimiser import Optimiser, sgd
 from spectral.eigen.spectra import Spectrum
 from spectral.errors import InputError
 from spectral.targets.energies import Energies
@@ -36,6 +36,9 @@ class SphereDynamics(EigenspaceDynamics):
         if horizon not in self._modes:
             self._modes[horizon] = self.source.resolve(horizon, use=self._use)
         return self._modes[horizon]
+
+    def resampled(self, batch_size: int, noise: float) -> Dynamics:
+        return SphereDynamics(self.source, sgd(batch_size, self.optimiser.momentum), noise)
 
     def regression_modes(self, horizon: float) -> Modes:
         horizon = self._rounded_up(horizon)
