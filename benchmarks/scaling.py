@@ -127,6 +127,12 @@ JOBS = {
         0,
         lambda n: val.plan_at_width(sp.Problem("x1", lr=3, noise=0), width=n, error=0.5, **QUIET),
     ),
+    "find_width: steps": (
+        200,
+        1,
+        lambda n: val.find_width(sp.Problem("x1", lr=3, noise=0, steps=n), error=0.1, **QUIET),
+    ),
+    "plan, with remedies: dim": (100, 0, lambda n: command(f"plan --target x1*x2*x3 --dim {n}")),
     "plan, cube: dim": (100, 1, lambda n: command(f"plan --domain cube --target x1*x2 --dim {n}")),
     "plan, momentum: steps": (10**5, 0, lambda n: sp.plan(problem(n, momentum=0.9))),
     "predict, momentum: steps of 1/t": (

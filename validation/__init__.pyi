@@ -3,6 +3,8 @@ from .comparison.validate import validate
 from .comparison.verdict import Verdict
 from .forecasting.curves import forecast, forecast_cost, forecast_curves
 from .forecasting.plans.planning import plan_at_width
+from .forecasting.plans.width_plan import WidthPlan
+from .forecasting.plans.width_search import find_width
 from .forecasting.record import Forecast
 from .reporting.results import Result, load_result
 from .reporting.spectrum_plots import plot_gram_spectrum, plot_spectra
@@ -21,9 +23,11 @@ __all__ = [
     "Forecast",
     "Result",
     "Verdict",
+    "WidthPlan",
     "adversarial_study",
     "compare",
     "coupling_study",
+    "find_width",
     "forecast",
     "forecast_cost",
     "forecast_curves",

@@ -1,8 +1,8 @@
 """Forecast a problem's learning curve at finite widths, and say what that would cost."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,6 @@ from network.models.initialisation import require_pairable
 from spectral import InputError, Prediction, Problem, limits, predict
 from spectral.errors import require_type
 from spectral.runtime.progress import obeys_progress, progress_bar
-from validation.forecasting.design import TEST_POINTS
 from validation.forecasting.measuring import Measurements
 from validation.forecasting.record import Forecast
 from validation.forecasting.report import forecast_result
@@ -97,42 +96,27 @@ def forecast_curves(
     widths = checked_widths(problem, width)
     simulation = Simulation(seed=seed, checkpoints=checkpoints, device=device, threads=threads)
     require_precision(precision)
-    prediction = predict(problem, checkpoints=checkpoints)
-    return list(map(forecaster(prediction, simulation, precision, progress), widths))
+    measurements = Measurements(predict(problem, checkpoints=checkpoints), simulation)
+    return [_forecast_at(measurements, own, precision, progress) for own in widths]
 
 
-def forecaster(
-    prediction: Prediction,
-    simulation: Simulation,
+@contextmanager
+def announcer(width: int, progress: bool) -> Iterator[Callable[[float, float], None]]:
+    """Give what a `Forecaster` tells its progress to, which shows it as a bar."""
+    title, layout = f"Forecasting width {width:,}", "{l_bar}{bar}| {elapsed}"
+    with progress_bar(shown=progress, total=1, desc=title, bar_format=layout) as bar:
+        yield partial(_show, bar)
+
+
+def _forecast_at(
+    measurements: Measurements,
+    width: int,
     precision: float | None,
     progress: bool,
     most_work: float = math.inf,
-) -> Callable[[int], Forecast]:
-    """Give a function from a width to its forecast. It trains no stand-in twice.
-
-    Args:
-        prediction: The problem's exact curve, at the steps to forecast.
-        simulation: Gives the seed, device and threads.
-        precision: The band to reach, as in `forecast`.
-        progress: Whether to show a progress bar.
-        most_work: Caps what each forecast spends.
-
-    Returns:
-        The function.
-    """
-    measurements = Measurements(prediction, replace(simulation, test_points=TEST_POINTS))
-
-    def at_width(width: int) -> Forecast:
-        with progress_bar(
-            shown=progress,
-            total=1,
-            desc=f"Forecasting width {width:,}",
-            bar_format="{l_bar}{bar}| {elapsed}",
-        ) as bar:
-            announce = partial(_show, bar)
-            return Forecaster(measurements, width, precision, announce, most_work).forecast()
-
-    return at_width
+) -> Forecast:
+    with announcer(width, progress) as announce:
+        return Forecaster(measurements, width, precision, announce, most_work).forecast()
 
 
 def forecast_beside(
@@ -148,7 +132,8 @@ def forecast_beside(
         most_work = math.inf
     else:
         return None
-    return forecaster(prediction, simulation, None, progress, most_work)(simulation.width)
+    measurements = Measurements(prediction, simulation)
+    return _forecast_at(measurements, simulation.width, None, progress, most_work)
 
 
 def forecast_cost(problem: Problem, simulation: Simulation) -> float:

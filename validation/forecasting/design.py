@@ -113,7 +113,7 @@ def widened(problem: Problem, design: Design) -> Design:
 
 
 def _design(problem: Problem, width: int, total: int, block: int) -> Design:
-    lazy_width, whole = _lazy_width(problem), Shape(width, 1)
+    lazy_width, whole = still_width(problem), Shape(width, 1)
     real = Design(width, whole, whole, whole, lazy_width)
     if width <= WIDEST_TRAINED:
         return real
@@ -136,7 +136,7 @@ def _splittable(width: float) -> int:
     return 2 * _RUNG * int(width / (2 * _RUNG))
 
 
-def _lazy_width(problem: Problem) -> float:
+def still_width(problem: Problem) -> float:
     """Give a width at which the kernel's movement is negligible.
 
     SGD moves the weights by a squared distance of at most about Σ η/(1 - momentum) times the

@@ -9,7 +9,8 @@ from network import Simulation, train
 from network.stand_in import StandIn
 from spectral import DivergenceError, Prediction
 from spectral.arrays import Array
-from validation.forecasting.design import Arm
+from spectral.predictions.curve import thinned
+from validation.forecasting.design import TEST_POINTS, Arm, still_width
 
 _SMALLEST_FLOAT32_UPDATE = 1e-7
 """A smaller update is rounded away when it is added to a weight near 1."""
@@ -21,7 +22,7 @@ class Measurements:
 
     Args:
         prediction: The problem's exact curve, at the steps to record.
-        simulation: Gives the seed, test points, device and threads.
+        simulation: Gives the seed, device and threads.
     """
 
     prediction: Prediction
@@ -43,6 +44,20 @@ class Measurements:
             known = self._squared[arm] = np.vstack([known, self._train(arm, len(known), runs)])
         return known[:runs]
 
+    def shortened(self, steps: Array) -> "Measurements":
+        """Give the measurements of a shorter training, at some of the steps. No run is lost."""
+        kept = np.isin(self.prediction.steps, steps)
+        problem = self.prediction.problem.with_steps(int(steps[-1]))
+        prediction = replace(thinned(self.prediction, steps), problem=problem)
+        shorter, still = Measurements(prediction, self.simulation), still_width(problem)
+        for arm, squared in sorted(self._squared.items()):
+            # A run that diverged may have done so only later.
+            if not np.isnan(squared).any():
+                # A kernel that stays put for long also does so for a shorter time.
+                for own in (arm, Arm(arm.shape, min(arm.acts_as, still))):
+                    shorter._squared[own] = squared[:, kept]
+        return shorter
+
     def _train(self, arm: Arm, first: int, stop: int) -> Array:
         problem, steps = self.prediction.problem, self.prediction.steps
         stand_in = StandIn(math.sqrt(arm.shape.total / arm.acts_as), arm.shape.blocks, first)
@@ -51,6 +66,7 @@ class Measurements:
             width=arm.shape.width,
             runs=stop - first,
             checkpoints=steps,
+            test_points=TEST_POINTS,
             dtype=self._dtype(arm),
         )
         try:

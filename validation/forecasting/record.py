@@ -53,7 +53,8 @@ class Forecast:
         randomness: What the starting kernel's randomness would add if the kernel never moved.
         stand_ins: The networks behind these numbers, the one with the widest blocks first.
         runs: How often each of them was trained.
-        wanted_precision: The band that was aimed at, as a share of the error.
+        wanted_precision: The band that was aimed at, as a share of the error. It is infinite if
+            a plan had its answer without that.
         work: The cost of all stand-ins that were tried, in weight updates.
     """
 

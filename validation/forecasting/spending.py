@@ -1,12 +1,13 @@
 """Add runs, or widen the stand-ins, until a forecast is precise enough or its budget is spent."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from spectral import Problem
+from spectral.arrays import Array
 from validation.forecasting.design import (
     Arm,
     Design,
@@ -79,10 +80,17 @@ class Forecaster:
         runs = _FEWEST_RUNS
         while True:
             estimate = self._estimate(design, runs)
+            record = self._record(design, runs, estimate)
+            if self._is_enough(record):
+                return replace(record, wanted_precision=math.inf)
             following = self._next_step(design, runs, estimate.only(~(estimate.value < RESOLUTION)))
             if following is None:
-                return self._record(design, runs, estimate)
+                return record
             design, runs = following
+
+    def _is_enough(self, forecast: Forecast) -> bool:
+        """Say whether to stop before the whole curve is as precise as was wanted."""
+        return False
 
     @property
     def _problem(self) -> Problem:
@@ -96,13 +104,19 @@ class Forecaster:
         return sum(count * arm_work(self._problem, arm) for arm, count in runs.items())
 
     def _estimate(self, design: Design, runs: int) -> Estimate:
-        planned = self._runs | {arm: max(runs, self._runs.get(arm, 0)) for arm in design.arms}
+        return self._extrapolate(design, self._measure(design.arms, runs))
+
+    def _measure(self, arms: Sequence[Arm], runs: int) -> dict[Arm, Array]:
+        planned = self._runs | {arm: max(runs, self._runs.get(arm, 0)) for arm in arms}
         squared = {}
-        for arm in design.arms:
+        for arm in arms:
             for count in [*range(self._runs.get(arm, 0), runs, _RUNS_AT_ONCE)[1:], runs]:
                 squared[arm] = self.measurements.squared_errors(arm, count)
                 self._runs[arm] = max(count, self._runs.get(arm, 0))
                 self.announce(self._work(self._runs), self._work(planned))
+        return squared
+
+    def _extrapolate(self, design: Design, squared: dict[Arm, Array]) -> Estimate:
         prediction = self.measurements.prediction
         return extrapolate(design, squared, prediction.error, prediction.error_stderr)
 
@@ -163,7 +177,8 @@ class Forecaster:
 
     def _status(self, design: Design, runs: int, all_told: bool) -> Status:
         def diverged(arm: Arm) -> bool:
-            return bool(np.isnan(self.measurements.squared_errors(arm, runs)).any())
+            trained = min(runs, self._runs.get(arm, 0))
+            return bool(np.isnan(self.measurements.squared_errors(arm, trained)).any())
 
         if all_told:
             return Status.TRAINED if design.is_real else Status.STAND_INS

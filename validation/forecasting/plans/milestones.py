@@ -1,13 +1,21 @@
 """Read off a forecast when it reaches an error, and where it settles."""
 
 import math
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
+from spectral import Table
 from spectral.arrays import Array
+from spectral.numerics.digits import known_digits
 from validation.forecasting.record import CLOSE, Forecast
 from validation.reporting.statistics import power_law
+
+_STANDARD_ERRORS = 2
+"""A 95% band reaches about this many standard errors."""
+_SHARP = 1.15
+"""A plan's number needs no more runs once its band is within this factor of it."""
 
 
 class Banded(NamedTuple):
@@ -21,6 +29,27 @@ class Banded(NamedTuple):
     def is_known(self) -> bool:
         """Whether there is a value."""
         return math.isfinite(self.value)
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether the band is narrow enough to plan by."""
+        return self.high <= _SHARP * self.value and self.value <= _SHARP * self.low
+
+    def rounded(self) -> list[Decimal | float]:
+        """Round the value and the band to the digits that the band leaves."""
+        reaches = [abs(edge - self.value) for edge in (self.low, self.high)]
+        stderr = min(filter(math.isfinite, reaches), default=0) / _STANDARD_ERRORS
+        # The band is shown beside the value, so each keeps two digits however wide that band is.
+        return [known_digits(own, min(stderr, own / 10)) for own in map(float, self)]
+
+    def counts(self) -> list[int | None]:
+        """Do the same for whole numbers. None is not known."""
+        return [round(own) if math.isfinite(own) else None for own in self.rounded()]
+
+
+def planned(plan: Table, quantity: str) -> float:
+    """Read one value of a plan. It is NaN if its cell is empty."""
+    return float(plan["value"][plan.columns["quantity"].index(quantity)])
 
 
 def crossing(forecast: Forecast, error: float) -> Banded:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from network import Simulation
 from spectral import Problem, Table, limits, plan
-from spectral.numerics.digits import known_digits
 from spectral.predictions.planning import WIDTH_ADVICE
 from spectral.predictions.stability import diverges
 from spectral.runtime.progress import obeys_progress
@@ -20,8 +19,6 @@ from validation.reporting.results import Row
 _AT_WIDTH = ("steps_to_error", "floor")
 """The infinite network's rows of these names get the ending `_infinite`."""
 _COUNTS = ("steps_to_error", "stable", "width_for_10_percent")
-_STANDARD_ERRORS = 2
-"""A 95% band reaches about this many standard errors."""
 
 
 @obeys_progress
@@ -43,7 +40,8 @@ def plan_at_width(
             the answers need, up to about two minutes of one core or `problem.steps`.
         width: The real width.
         error: The share of the starting error to reach.
-        precision: The band that the forecast for `width` must reach, as in `forecast`.
+        precision: The band that the forecast for `width` must reach, as in `forecast`. By default
+            a band of 15% on the steps is enough too.
         seed: Seeds the stand-ins.
         threads: How many runs train at once.
         device: Where they train.
@@ -63,14 +61,11 @@ def plan_at_width(
         rows = [_row("stable", Banded(0), "0, since the step is above stable_lr")]
         return _joined(rows, answer, [], infinite, width)
 
-    exact = dict(zip(infinite["quantity"], infinite["value"], strict=True))
-    horizons = Horizons(
-        problem, error, exact["steps_to_error"], exact["floor"], simulation, precision, progress
-    )
+    horizons = Horizons(problem, error, infinite, simulation, precision, progress)
     forecast = horizons.follow(width)
-    steps, floor = crossing(forecast, error), plateau(forecast, exact["floor"])
+    steps, floor = crossing(forecast, error), plateau(forecast, horizons.exact_floor)
     held_to = horizons.to_error
-    wide_enough = needed_width(horizons.trials(), forecast, held_to, limits.WIDTH)
+    wide_enough = needed_width(horizons.trials(forecast), forecast, held_to, limits.WIDTH)
     at, last = f"at width {width:,}", forecast.steps[-1]
     window = f", as its mean from step {last // 2:,} to {last:,}" if floor.level.is_known else ""
     rows = [
@@ -98,26 +93,15 @@ def _stability(forecast: Forecast) -> Banded:
     return Banded(1) if math.isfinite(forecast.high[-1]) else Banded()
 
 
-def _shown(name: str, found: Banded) -> list[object]:
-    """Round a value and its band to the digits that the band leaves."""
-    reaches = [abs(edge - found.value) for edge in found[1:] if math.isfinite(edge - found.value)]
-    stderr = min(reaches, default=0) / _STANDARD_ERRORS
-    # The band is shown beside the value, so each keeps two digits however wide that band is.
-    rounded = [known_digits(own, min(stderr, own / 10)) for own in map(float, found)]
-    if name in _COUNTS:
-        return [round(own) if math.isfinite(own) else None for own in rounded]
-    return list(rounded)
-
-
 def _row(name: str, found: Banded, meaning: str) -> Row:
-    value, low, high = _shown(name, found)
+    value, low, high = found.counts() if name in _COUNTS else found.rounded()
     return {"quantity": name, "value": value, "low": low, "high": high, "meaning": meaning}
 
 
 def _answer(forecast: Forecast, steps: Banded, floor: Plateau, error: float) -> str:
     goal, last = f"{error:g} of its start", forecast.steps[-1]
     if steps.is_known:
-        count, low, high = _shown("steps_to_error", steps)
+        count, low, high = steps.counts()
         band = f"{low:,} or more" if high is None else f"{low:,} to {high:,}"
         return f"the error falls to {goal} in about {count:,} steps (95%: {band})."
     if forecast.status in (Status.DIVERGES, Status.CANNOT_TELL):
@@ -162,6 +146,7 @@ def _joined(rows: list[Row], answer: str, details: list[str], infinite: Table, w
     for row in infinite.rows():
         ending = "_infinite" if row["quantity"] in _AT_WIDTH else ""
         rows.append(row | {"quantity": row["quantity"] + ending})
-    first, *others = (note for note in infinite.notes if note != WIDTH_ADVICE)
-    table = Table.of_rows(rows, answer, first, *details, *others, **infinite.settings, width=width)
-    return replace(table, leading_notes=2, rows_in_notes=infinite.rows_in_notes)
+    notes, leading = [own for own in infinite.notes if own != WIDTH_ADVICE], infinite.leading_notes
+    notes = [answer, *notes[:leading], *details, *notes[leading:]]
+    table = Table.of_rows(rows, *notes, **infinite.settings, width=width)
+    return replace(table, leading_notes=1 + leading, rows_in_notes=infinite.rows_in_notes)
