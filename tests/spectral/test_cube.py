@@ -262,6 +262,9 @@ def test_what_does_not_fit_the_cube_is_refused(build, message):
     [
         (7, "sign(0.1*x1 + 0.2*x2 + 0.3*x3)", lambda s: np.sign(s[:, :3] @ [1, 2, 3])),
         (7, "sign(x1+x2+x3+x4+x5+x6)*sign(x7)", lambda s: np.sign(s[:, :6].sum(1)) * s[:, 6]),
+        (4, "sign(sin(pi*(x1+x2+x3+x4))) + 2*x1", lambda s: s[:, 0]),
+        (4, "sign(cos(pi*(x1+x2+x3+x4)/2))", lambda s: 1 - abs(s.sum(1)) // 2),
+        (7, "sign(log(7*(x1+x2+x3)^2))", lambda s: abs(s[:, :3].sum(1)) // 3),
         (5, "sign(x1*x2 - 1/5)", lambda s: np.sign(s[:, 0] * s[:, 1] - 1)),
         (4, "sign(x1 - x2 + x3 - 1/2)", lambda s: np.sign(s[:, :3] @ [1, -1, 1] - 1)),
         (7, "sign(x1 + 2*x2 + 3*x3 + 1e-18)", lambda s: np.sign(s[:, :3] @ [1, 2, 3] + 0.5)),
