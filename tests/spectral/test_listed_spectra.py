@@ -154,6 +154,7 @@ def test_deviations_carry_errors_that_move_together():
     [
         (lambda: ListedSpectrum([1, 0.5]), "Say how the list"),
         (lambda: ListedSpectrum([1, 0.5], trace=2, complete=True), "Say how the list"),
+        (lambda: ListedSpectrum([1], complete=True, trace_error=0.1), "leave `trace_error` out"),
         (lambda: ListedSpectrum([1, 0.5], trace=1), "more than the trace"),
         (lambda: ListedSpectrum([1, -0.5], complete=True), "negative"),
         (lambda: ListedSpectrum([1, np.nan], complete=True), "finite"),

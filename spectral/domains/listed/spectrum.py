@@ -74,6 +74,8 @@ class ListedSpectrum(Tabular):
                 "Say how the list of eigenvalues ends, in one way: give the `trace` of the whole "
                 "spectrum if it is cut off, or `complete` if nothing follows."
             )
+        if complete and trace_error:
+            raise InputError("A complete list's trace is its own sum, so leave `trace_error` out.")
         self.name, self.complete = name, bool(complete)
         self.eigenvalues = _column("eigenvalues", eigenvalues, None, signed=True)
         size = len(self.eigenvalues)
