@@ -10,8 +10,7 @@ _FLOOR_TOLERANCE = 1e-6
 _NO_ENERGY = 1e-20
 """Energy that may never be learned is ignored below these shares of the floor and of the start."""
 UNKNOWN_FLOOR = (
-    "The floor is not known: part of the target lies in degrees whose eigenvalues cannot be told "
-    "from 0."
+    "The floor is not known: part of the target has eigenvalues that cannot be told from 0."
 )
 _AT_LIMIT = 1e-12
 """A step within this share of the stable limit counts as reaching it."""

@@ -160,3 +160,13 @@ def test_a_plan_builds_and_diagonalises_one_gram_matrix(rng, monkeypatch):
     best = normalised_curve(replace(problem, lr=float(facts["best_lr"])))[-1]
     assert float(facts["error_at_best_lr"]) == pytest.approx(best, rel=0.01)
     assert best < normalised_curve(replace(problem, lr=0.8 * float(facts["best_lr"])))[-1]
+
+
+def test_rounding_does_not_make_a_floor():
+    """The Gaussian kernel is strictly definite, so only copies that disagree leave a floor."""
+    points = np.random.default_rng(0).standard_normal((100, 2))
+    rough = Dataset(points, np.sign(points[:, 0]))
+    assert predict(Problem(rough, kernel="gaussian(1)", batch_size=None, steps=1)).floor is None
+    copies = Dataset([[1, 0], [1, 0], [0, 1]], [1, -1, 1])
+    found = predict(Problem(copies, kernel="gaussian(1)", batch_size=None, steps=1))
+    assert found.floor == pytest.approx(math.sqrt(2 / 3))

@@ -120,10 +120,18 @@ class GramBasis:
         values = basis.values
         if self.is_whole:
             energies = basis.energies if self.start_kernel is None else np.diag(self.start_moments)
-            return Modes(values, values, energies, [1] * self.size)
+            return Modes(values, values, energies, [1] * self.size, self._lost_in_rounding)
         # Without the null space, none of the energy is sure to be learned in the end.
         doubtful = self.data.energy if self._null_part is None else 0.0
         return Modes(values, np.zeros_like(values), basis.energies, doubtful_energy=doubtful)
+
+    @cached_property
+    def _lost_in_rounding(self) -> float:
+        """The labels' energy along eigenvalues that are known to be above 0, but came out as 0."""
+        at_zero = float(self.whole.energies[self.whole.values == 0].sum())
+        if not at_zero or self._null_part is None:
+            return 0.0
+        return max(0.0, at_zero - float(np.sum(self._null_part**2)))
 
     def answer(
         self, compute: Callable[[Eigenbasis], Array], agree: Callable[[Array, Array], bool]
