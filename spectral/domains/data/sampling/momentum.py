@@ -16,13 +16,15 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.domains.data.sampling.grouped_moments import GroupedMoments, Moments
-from spectral.domains.data.sampling.strides import steady_stretch
+from spectral.domains.data.sampling.strides import (
+    SINGLE_STEPS,
+    VANISHED,
+    is_out_of_range,
+    steady_stretch,
+)
 from spectral.dynamics.schedule import Schedule
 from spectral.runtime.cancellation import stop_if_cancelled
 
-_SINGLE = 24
-"""This many first steps are taken one by one, since fast modes can swing from step to step."""
-_VANISHED, _DIVERGED = 1e-280, 1e280
 _STRIDES_KEPT = 16
 
 
@@ -138,7 +140,7 @@ def momentum_strides(
     yield step, state.error
     while step < last:
         stop_if_cancelled()
-        if not _VANISHED < state.error + noise**2 < _DIVERGED:
+        if is_out_of_range(state.error, noise):
             yield last, state.error
             return
         steady, _, _ = steady_stretch(schedule, step, 2**doublings, last, spread=10 * aim)
@@ -155,12 +157,12 @@ def momentum_strides(
             continue
         state, step, slopes = after, step + length, growth / length
         yield step, state.error
-        if step >= _SINGLE and bend < aim:
+        if step >= SINGLE_STEPS and bend < aim:
             doublings += 1
 
 
 def _logs(state: _State) -> Array:
-    return np.asarray(np.log(np.maximum(np.append(state.error, state.squares), _VANISHED)))
+    return np.asarray(np.log(np.maximum(np.append(state.error, state.squares), VANISHED)))
 
 
 def _advance(model: GroupedMoments, state: _State, stride: _Stride, noise: float) -> _State:

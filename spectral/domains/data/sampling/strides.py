@@ -18,13 +18,13 @@ from spectral.domains.data.sampling.grouped_moments import GroupedMoments, Momen
 from spectral.dynamics.schedule import Schedule
 from spectral.runtime.cancellation import stop_if_cancelled
 
-_SINGLE = 24
+SINGLE_STEPS = 24
 """This many first steps are taken one by one, since fast modes can swing from step to step."""
 _RATE_SPREAD = 0.01
 """How much the step size may vary within a stride."""
 _MOST_E_FOLDS = 8.0
 _LONGEST_SCHEDULED = 2**18
-_VANISHED, _DIVERGED = 1e-280, 1e280
+VANISHED, _DIVERGED = 1e-280, 1e280
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,12 @@ def strides(
     yield step, state.error
     while step < last:
         stop_if_cancelled()
-        if not _VANISHED < state.error + noise**2 < _DIVERGED:
+        if is_out_of_range(state.error, noise):
             yield last, state.error
             return
-        length, lr, tilt = steady_stretch(schedule, step, 1 if step < _SINGLE else wanted, last)
+        length, lr, tilt = steady_stretch(
+            schedule, step, 1 if step < SINGLE_STEPS else wanted, last
+        )
         after = _advance(model, state, length, lr, tilt, sampling, noise)
         bend = _bend(model, state, after, length)
         if length == 1 or bend < 3 * aim:
@@ -76,6 +78,11 @@ def strides(
             yield step, state.error
         factor = min(3.0, max(0.2, math.sqrt(aim / (bend + 1e-100))))
         wanted = max(1, round(min(length * factor, _MOST_E_FOLDS / (abs(state.growth) + 1e-100))))
+
+
+def is_out_of_range(error: float, noise: float) -> bool:
+    """Say whether an error has vanished or diverged, so that no further stride can follow it."""
+    return not VANISHED < error + noise**2 < _DIVERGED
 
 
 def steady_stretch(
@@ -129,7 +136,7 @@ def _advance(
 
 
 def _log_ratio(new: float, old: float) -> float:
-    return math.log(max(new, _VANISHED)) - math.log(max(old, _VANISHED))
+    return math.log(max(new, VANISHED)) - math.log(max(old, VANISHED))
 
 
 def _bend(model: GroupedMoments, before: _State, after: _State, length: int) -> float:
