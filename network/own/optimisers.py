@@ -29,10 +29,8 @@ def make_optimiser(maker: OptimiserMaker, parameters: list[Tensor], lr: float) -
             "Each run needs a new optimiser, so give a class such as torch.optim.Adam, or a "
             f"function of the parameters, not an object of type {type(maker).__name__}."
         )
-    has_own = isinstance(maker, partial) and "lr" in maker.keywords
-    takes_lr = "lr" in inspect.signature(maker).parameters and not has_own
     try:
-        optimiser = maker(parameters, lr=lr) if takes_lr else maker(parameters)
+        optimiser = maker(parameters, lr=lr) if _takes_lr(maker) else maker(parameters)
     except (TypeError, ValueError) as error:
         raise InputError(f"Making the optimiser raised {summary(error)}") from error
     if not isinstance(optimiser, Optimizer):
@@ -43,6 +41,14 @@ def make_optimiser(maker: OptimiserMaker, parameters: list[Tensor], lr: float) -
     if any(id(weight) not in own for weight in _parameters(optimiser)):
         raise InputError("The optimiser must train the parameters that its maker is given.")
     return optimiser
+
+
+def _takes_lr(maker: OptimiserMaker) -> bool:
+    """Say whether a maker leaves `lr` to its caller, by name or through `**options`."""
+    if isinstance(maker, partial) and "lr" in maker.keywords:
+        return False
+    arguments = inspect.signature(maker).parameters.values()
+    return any(own.name == "lr" or own.kind == own.VAR_KEYWORD for own in arguments)
 
 
 def plain_momentum(optimiser: Optimizer, parameters: list[Tensor]) -> float | None:

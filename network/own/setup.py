@@ -125,6 +125,8 @@ def read_own(
             f"The problem has momentum {problem.momentum:g}, but the optimiser is {name}. "
             "Leave one of them out."
         )
+    if isinstance(trial, torch.optim.Rprop) and not problem.step_sizes.is_constant:
+        raise InputError("Rprop reads its step size only once, so leave the schedule out.")
     problem = replace(problem, lr=float(trial.param_groups[0]["lr"]), momentum=momentum or 0)
     if modules is None and momentum is not None:
         return problem, None

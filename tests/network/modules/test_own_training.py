@@ -48,6 +48,7 @@ def two_groups(parameters):
         ("frozen", lambda p: RMSprop(p, lr=0.003), partial(RMSprop, lr=0.003)),
         ("in place", partial(LBFGS, max_iter=2), partial(LBFGS, lr=0.05, max_iter=2)),
         ("skip", lambda p, lr: Adam(p, lr=lr / 10), partial(Adam, lr=0.005)),
+        ("mlp", lambda p, **options: Adam(p, **options), partial(Adam, lr=0.05)),
         ("reparametrised", two_groups, two_groups),
     ],
 )
@@ -176,3 +177,8 @@ def test_complex_weights_and_buffers_keep_their_imaginary_parts():
     [trained] = train(PROBLEM, replace(FEW, runs=1), model=module, keep_networks=True).networks
     plain_loop(module, SGD(module.parameters(), lr=PROBLEM.lr), PROBLEM, 0)
     torch.testing.assert_close(trained.state_dict(), module.state_dict(), rtol=1e-10, atol=1e-12)
+
+
+def test_a_schedule_that_the_optimiser_would_ignore_is_refused():
+    with pytest.raises(InputError, match="leave the schedule out"):
+        train(PROBLEM, FEW, model=mlp, optimiser=torch.optim.Rprop)
