@@ -174,3 +174,11 @@ def test_deviations_carry_errors_that_move_together():
 def test_bad_lists_are_refused(build, message):
     with pytest.raises(InputError, match=message):
         build()
+
+
+def test_a_start_may_be_longer_than_a_list_with_energies():
+    """Degree 0 is learned in one step. The start's 2·0.25 in each of two more degrees never is."""
+    start = ListedSpectrum([1, 0.25, 0.25], dim=2, complete=True)
+    listed = ListedSpectrum([1], dim=2, energies=[2], complete=True, start=start)
+    problem = Problem(listed, init="gaussian", lr=1, steps=1, batch_size=None)
+    assert predict(problem).error == pytest.approx([1, np.sqrt(1 / 4)])

@@ -44,10 +44,10 @@ class ListedModes:
     def resolve(self, least: int = 0) -> Modes:
         """Give the listed eigenspaces, the target's further degrees, and then stand-ins."""
         eigenvalues, traces, rest = _version(self.listed, self.redraw)
-        cut = max(len(eigenvalues) - 1, least)
+        started = len(self.start.eigenvalues) if self.start else 0
+        cut = max(len(eigenvalues) - 1, started - 1, least)
         if not isinstance(self.target, ListedTarget):
-            started = len(self.start.eigenvalues) if self.start else 0
-            cut = max(cut, self.target.least_cut, LISTED_DEGREE, started)
+            cut = max(cut, self.target.least_cut, LISTED_DEGREE)
         split = self.target.split_for_prediction(cut)
         energies = np.append(split.values, sum(part.middle for part in split.rests))
         ceilings = self._ceilings(eigenvalues, rest, cut)
