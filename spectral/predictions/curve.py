@@ -149,6 +149,11 @@ class Prediction(Tabular):
         """
         problem = self.problem
         remarks = list(problem.domain.remarks)
+        if problem.batch_size is None and problem.given_noise:
+            remarks.append(
+                "The full batch averages over the label noise, so `noise` has no effect. For "
+                "labels that stay noisy, add the noise to the data."
+            )
         if problem.has_silent_layers:
             remarks.append(
                 "Symmetric initialisation silences every layer below the last, so training starts "

@@ -170,3 +170,9 @@ def test_rounding_does_not_make_a_floor():
     copies = Dataset([[1, 0], [1, 0], [0, 1]], [1, -1, 1])
     found = predict(Problem(copies, kernel="gaussian(1)", batch_size=None, steps=1))
     assert found.floor == pytest.approx(math.sqrt(2 / 3))
+
+
+def test_noise_that_the_full_batch_averages_away_gets_a_remark():
+    problem = Problem(Dataset(np.eye(3), [1, 2, 3]), batch_size=None, steps=1)
+    assert "no effect" in " ".join(predict(replace(problem, noise=0.5)).remarks())
+    assert "no effect" not in " ".join(predict(problem).remarks())
