@@ -389,6 +389,11 @@ JOBS = {
             islice(net.adversarial_steps(two_layer(n), data(50), lr=0.5, rng=RNG, **ATTACK), 50), 0
         ),
     ),
+    "figure at a size: spectra": (
+        2,
+        1,
+        lambda n: val.plot_spectra(*[sp.spectrum(PHI, dim=5, max_degree=20)] * n).figure(size=7),
+    ),
     "plot_spectra: degree": (
         100,
         1,

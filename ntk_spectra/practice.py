@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 from ntk_spectra import options as o
+from ntk_spectra import pictures
 from spectral.errors import require_choice
 from spectral.tables import FORMATS
 
@@ -214,9 +215,14 @@ def redraw(
     result: Annotated[Path, Argument(help="A folder of saved results.")],
     picture: Annotated[Path, Argument(help="The .png, .pdf or .svg file to write.")],
     bounds: o.Bounds = True,
+    figure_size: pictures.FigureSize = None,
+    panel: pictures.PanelIndex = None,
+    title: pictures.Title = True,
     overwrite: o.Overwrite = False,
 ) -> None:
-    """Draw a saved result again from its numbers."""
+    """Draw a saved result again from its numbers, at any size."""
     import validation
 
-    _drawn(validation.load_result(result), bounds).save_figure(picture, overwrite=overwrite)
+    _drawn(validation.load_result(result), bounds).save_figure(
+        picture, overwrite=overwrite, panel=panel, size=pictures.size_of(figure_size), title=title
+    )

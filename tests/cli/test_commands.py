@@ -90,6 +90,10 @@ def test_validate_writes_its_files_once(run, tmp_path):
     assert (tmp_path / "out" / "curve.csv").read_text() != curve
     run("redraw out again.pdf")
     assert (tmp_path / "again.pdf").read_bytes().startswith(b"%PDF")
+    run("redraw out column.svg --figure-size 3.5x2.5 --no-title")
+    picture = (tmp_path / "column.svg").read_text()
+    assert 'width="252pt" height="180pt"' in picture and "Target" not in picture
+    assert "takes inches" in run("redraw out other.svg --figure-size 7cm", 2)
 
 
 def test_data(run, tmp_path, rng):

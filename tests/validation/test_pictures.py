@@ -1,11 +1,22 @@
 """What is drawn is what the numbers say."""
 
 import math
+from itertools import combinations
 
+import matplotlib
 import numpy as np
 import pytest
 
-from spectral import Architecture, Dataset, as_kernel, gram_spectrum, ntk, spectrum
+from spectral import (
+    Architecture,
+    Dataset,
+    InputError,
+    ListedSpectrum,
+    as_kernel,
+    gram_spectrum,
+    ntk,
+    spectrum,
+)
 from validation import Result, plot_gram_spectrum, plot_spectra
 from validation.reporting.figures import Panel, Series
 
@@ -53,3 +64,81 @@ def test_four_depths_have_a_short_legend_and_one_clear_guide():
     assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-5)
     line = np.interp(np.log10(range(10, 41)), np.log10(guide.x), guide.y)
     assert all(np.all(line > own.y[10:] + 0.2) for own in points)
+
+
+def test_a_short_list_beside_a_short_table_is_one_plain_panel():
+    listed = ListedSpectrum([0.5, 0.1, 0.01, 0.001], dim=5, complete=True)
+    computed = spectrum(ntk(Architecture(2)), dim=5, max_degree=3)
+    [axes] = plot_spectra(listed, computed, labels=["mine", "theirs"]).figure().axes
+    assert [line.get_label() for line in axes.lines] == ["mine", "theirs"]
+    assert [tick for tick in axes.get_xticks() if 0 <= tick <= 3] == [0, 1, 2, 3]
+
+
+def test_a_steep_guide_takes_only_half_the_height_of_the_eigenvalues():
+    result = plot_spectra(spectrum(ntk(Architecture(2)), dim=1000, max_degree=20))
+    points, guide = result.panels[0].series
+    assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-1000)
+    assert np.ptp(guide.y) == pytest.approx(np.ptp(points.y) / 2)
+
+
+def wordy(*labels_by_panel):
+    panels = []
+    for labels in labels_by_panel:
+        lines = [Series(label, [0, 20_000], [1, 2 + n], colour=n) for n, label in enumerate(labels)]
+        panels.append(Panel("A heading that is too long for a narrow panel", "x", "y", lines))
+    return Result("kind", "A title of many words, " * 4, {}, panels)
+
+
+WORDS = ["SGD, with a 95% band over runs", "exact curve", "a label that runs on and on, " * 3]
+
+
+@pytest.mark.parametrize(
+    ("size", "labels", "legends"),
+    [(3.4, [WORDS, WORDS], 1), ((7, 3.5), [WORDS, WORDS[::-1], ["", ""]], 2)],
+)
+def test_at_a_papers_size_all_text_is_on_the_page_and_none_overlaps(size, labels, legends):
+    """Panels share a legend only if their lines mean the same."""
+    figure = wordy(*labels).figure(size=size)
+    figure.draw_without_rendering()
+    assert tuple(figure.get_size_inches())[: np.size(size)] == tuple(np.ravel(size))
+    found = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+    assert len(found) == legends
+    parts = [*found, *figure.texts]
+    for axes in figure.axes:
+        low, high = axes.get_xlim()
+        parts += [axes.title, axes.xaxis.label, axes.yaxis.label, axes.patch]
+        parts += [tick for tick in axes.get_xticklabels() if low <= tick.get_position()[0] <= high]
+    boxes = [part.get_window_extent() for part in parts]
+    assert all(figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1) for box in boxes)
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+
+
+def test_a_users_font_size_is_kept():
+    with matplotlib.rc_context({"font.size": 9}):
+        [axes] = wordy(["line"]).figure(size=3.4).axes
+    assert axes.xaxis.label.get_fontsize() == axes.get_xticklabels()[0].get_fontsize() == 9
+
+
+def test_a_pdf_for_a_column_has_its_size_and_fonts_that_publishers_take(tmp_path):
+    paths = [tmp_path / "first.pdf", tmp_path / "second.pdf"]
+    for path in paths:
+        wordy(["a"], ["b"]).save_figure(path, panel=1, size=(3.5, 2), title=False)
+    first, second = (path.read_bytes() for path in paths)
+    assert b"/MediaBox [ 0 0 252 144 ]" in first  # A point is 1/72 of an inch.
+    assert b"/Type3" not in first and b"/FontFile2" in first
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"size": 800}, "in inches"),
+        ({"size": (3.4, -1)}, "above 0"),
+        ({"size": (1, 2, 3)}, "a width and a height"),
+        ({"size": (3.4, 1)}, "needs a height of at least"),
+        ({"panel": 1}, "panels are 0 to 0"),
+    ],
+)
+def test_a_figure_that_cannot_be_drawn_is_refused(options, cause):
+    with pytest.raises(InputError, match=cause):
+        wordy(["line"]).figure(**options)

@@ -11,6 +11,7 @@ import numpy as np
 
 from spectral.errors import require_choice
 from validation.reporting.figures import GREY, PALETTE, Panel, Series, Style
+from validation.reporting.page import NARROWEST_PANEL, SizeLike, fit, legend_below, read_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,26 +27,48 @@ _LINE_OPTIONS: dict[Style, dict[str, Any]] = {
     Style.BOUND: {"linestyle": "--", "linewidth": 1.3},
     Style.GUIDE: {"linestyle": ":", "linewidth": 1.4},
 }
+_PANEL_WIDTH, _NARROW_PANEL = 4.6, 3.0
+"""In inches: the usual width of a panel, and that below which fewer ticks fit."""
+_WIDEST_PAGE, _PAPER_FONT_SIZE = 8.5, 8
+"""A figure that fits on a page has type of this many points, unless rcParams set another."""
 _LONGEST_TEXT = 120
 _LONGEST_LABEL_IN_TWO_COLUMNS = 30
 _SHORT_RANGE = 300
 """A logarithmic axis whose ends differ by less than this factor gets ordinary numbers as ticks."""
 
 
-def draw(panels: Sequence[Panel], *, title: str = "") -> Figure:
+def draw(panels: Sequence[Panel], *, title: str = "", size: SizeLike | None = None) -> Figure:
     """Draw the panels in a grid. Matplotlib's rcParams apply, and the figure can be edited."""
-    from matplotlib.figure import Figure
+    from matplotlib import rc_context, rcParams, rcParamsDefault
 
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
+    if size is None:
+        figure = _draw_grid(panels, title, columns, _PANEL_WIDTH)
+        for axes in figure.axes:
+            _add_legend(axes)
+        return figure
+    page = read_size(size)
+    columns = min(columns, int(page.width / NARROWEST_PANEL))
+    font_size = rcParams["font.size"]
+    if page.width <= _WIDEST_PAGE and font_size == rcParamsDefault["font.size"]:
+        font_size = _PAPER_FONT_SIZE
+    with rc_context({"font.size": font_size}):
+        figure = _draw_grid(panels, title, columns, page.width / columns)
+        fit(figure, page, rows=math.ceil(len(panels) / columns), columns=columns)
+    return figure
+
+
+def _draw_grid(panels: Sequence[Panel], title: str, columns: int, panel_width: float) -> Figure:
+    from matplotlib.figure import Figure
+
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(0.6 + 4.6 * columns, 0.2 + 4.4 * rows), layout="constrained")
+    figure = Figure(figsize=(0.6 + _PANEL_WIDTH * columns, 0.2 + 4.4 * rows), layout="constrained")
     for index, panel in enumerate(panels):
         _draw_panel(figure.add_subplot(rows, columns, index + 1), panel)
     if len({(panel.ylabel, panel.yscale) for panel in panels}) == 1:
         _share_vertical_range(figure.axes)
     for axes in figure.axes:
-        _plain_ticks(axes.xaxis)
-        _plain_ticks(axes.yaxis)
+        _choose_ticks(axes, is_narrow=panel_width < _NARROW_PANEL)
     if title:
         figure.suptitle(_literal(title), fontsize="medium")
     return figure
@@ -57,7 +80,8 @@ def render(figure: Figure, image_format: str, dpi: int) -> bytes:
 
     require_choice("image format", image_format, IMAGE_FORMATS)
     buffer = io.BytesIO()
-    with rc_context({"svg.hashsalt": "ntk-spectra"}):
+    # Publishers refuse the Type 3 fonts that Matplotlib would otherwise put in a PDF.
+    with rc_context({"svg.hashsalt": "ntk-spectra", "pdf.fonttype": 42}):
         figure.savefig(buffer, format=image_format, dpi=dpi, metadata=_UNDATED.get(image_format))
     return buffer.getvalue()
 
@@ -78,8 +102,6 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         position, label = panel.mark
         axes.axvline(position, color=PALETTE[GREY], linewidth=0.8, label=label)
     axes.set(xscale=panel.xscale, yscale=panel.yscale, xlabel=panel.xlabel, ylabel=panel.ylabel)
-    if panel.xscale == "linear":
-        axes.locator_params("x", nbins=6)
     if panel.xscale == "symlog":
         axes.set_xscale("symlog", linthresh=1, linscale=0.3)
         axes.set_xlim(-0.3, 1.1 * max(1, axes.dataLim.x1))
@@ -88,7 +110,6 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_title(_literal(panel.title), fontsize="medium")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25, linewidth=0.5)
-    _add_legend(axes)
 
 
 def _draw_series(axes: Axes, series: Series, y: np.ndarray) -> None:
@@ -111,15 +132,9 @@ def _cut_off_below(axes: Axes, bottom: float) -> None:
 
 def _add_legend(axes: Axes) -> None:
     _, labels = axes.get_legend_handles_labels()
-    if not labels:
-        return
-    axes.legend(
-        fontsize="small",
-        ncols=1 if max(map(len, labels)) > _LONGEST_LABEL_IN_TWO_COLUMNS else 2,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.17),
-        frameon=False,
-    )
+    if labels:
+        is_long = max(map(len, labels)) > _LONGEST_LABEL_IN_TWO_COLUMNS
+        legend_below(axes, ncols=1 if is_long else 2)
 
 
 def _share_vertical_range(all_axes: Sequence[Axes]) -> None:
@@ -128,7 +143,26 @@ def _share_vertical_range(all_axes: Sequence[Axes]) -> None:
         axes.set_ylim(min(lows), max(highs))
 
 
-def _plain_ticks(axis: Axis) -> None:
+def _choose_ticks(axes: Axes, *, is_narrow: bool) -> None:
+    from matplotlib import rcParams
+
+    # Ticks are made again when the figure is saved, where the font size may be another.
+    axes.tick_params("x", which="both", labelsize=_in_points(rcParams["xtick.labelsize"]))
+    axes.tick_params("y", which="both", labelsize=_in_points(rcParams["ytick.labelsize"]))
+    if axes.get_xscale() == "linear":
+        counts = all(np.all(np.mod(line.get_xdata(), 1) == 0) for line in axes.lines)
+        axes.locator_params("x", nbins=4 if is_narrow else 6, integer=counts)
+    _plain_ticks(axes.xaxis, is_narrow=is_narrow)
+    _plain_ticks(axes.yaxis, is_narrow=False)
+
+
+def _in_points(font_size: str | float) -> float:
+    from matplotlib.font_manager import FontProperties
+
+    return FontProperties(size=font_size).get_size_in_points()
+
+
+def _plain_ticks(axis: Axis, *, is_narrow: bool) -> None:
     """Over a short logarithmic range, write 0.5 and 20 in place of powers of ten."""
     from matplotlib.ticker import NullFormatter
 
@@ -137,6 +171,8 @@ def _plain_ticks(axis: Axis) -> None:
     if axis.get_scale() == "linear" or high >= _SHORT_RANGE * bottom:
         return
     digits = [1, 2, 5] if high > 5 * bottom else range(1, 10)
+    if is_narrow and high > 30 * bottom:
+        digits = [1, 3]
     decades = 10.0 ** (np.floor(np.log10(bottom)) + np.arange(4))
     ticks = [tick for tick in (0.0, *np.outer(decades, digits).ravel()) if low <= tick <= high]
     if len(ticks) > 1:

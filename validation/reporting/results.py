@@ -18,6 +18,7 @@ from spectral import InputError, Table
 from spectral.errors import require_choice
 from validation.reporting.drawing import IMAGE_FORMATS, draw, render
 from validation.reporting.figures import Panel
+from validation.reporting.page import SizeLike
 from validation.reporting.saved_format import read_report, write_report
 from validation.reporting.storage import require_room, set_aside, write_files
 
@@ -35,6 +36,7 @@ Findings = dict[str, Any]
 # The names of the table and the picture, by the result's kind.
 _FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
 _USUAL_FILE_NAMES = ("numbers", "figure")
+_SCREEN_DPI, _PRINT_DPI = 160, 300
 _BOUND_LABELS = ("Corollary 4", "Theorem 3")
 """The paper's bounds are known by their labels, which results of every release have."""
 
@@ -131,18 +133,31 @@ class Result:
             panels.append(replace(panel, series=kept))
         return replace(self, panels=panels, rows=self.rows or self.table.rows())
 
-    def figure(self, panel: int | None = None) -> Figure:
+    def figure(
+        self, panel: int | None = None, *, size: SizeLike | None = None, title: bool = True
+    ) -> Figure:
         """Draw the result.
 
         Args:
-            panel: The index of one panel to draw alone. By default all are drawn.
+            panel: The index of one panel to draw alone, from 0. By default all are drawn.
+            size: The width in inches, such as 3.4 for one column of a paper, or (width, height).
+                The panels, the type and the legend are laid out for it.
+            title: Whether to draw the heading, which a paper would put in the caption. A single
+                panel then loses its own heading too.
 
         Returns:
             A Matplotlib figure, which can be restyled.
         """
-        return draw(self.panels if panel is None else [self.panels[panel]], title=self.title)
+        panels, count = self.panels, len(self.panels)
+        if panel is not None:
+            if panel not in range(-count, count):
+                raise InputError(f"This figure's panels are 0 to {count - 1}, not {panel!r}.")
+            panels = [panels[panel]]
+        if not title and len(panels) == 1:
+            panels = [replace(panels[0], title="")]
+        return draw(panels, title=self.title if title else "", size=size)
 
-    def image(self, image_format: str = "png", dpi: int = 160) -> bytes:
+    def image(self, image_format: str = "png", dpi: int = _SCREEN_DPI) -> bytes:
         """Render the figure.
 
         Args:
@@ -154,15 +169,27 @@ class Result:
         """
         return render(self.figure(), image_format, dpi)
 
-    def save_figure(self, path: str | Path, *, overwrite: bool = False) -> None:
+    def save_figure(
+        self,
+        path: str | Path,
+        *,
+        overwrite: bool = False,
+        panel: int | None = None,
+        size: SizeLike | None = None,
+        title: bool = True,
+    ) -> None:
         """Save the figure alone.
 
         Args:
             path: The file, which ends in .png, .pdf or .svg.
             overwrite: Whether to replace a file of that name.
+            panel: The index of one panel to draw alone, from 0. By default all are drawn.
+            size: The width in inches, or (width, height). A PNG then has 300 pixels to an inch.
+            title: Whether to draw the heading.
         """
-        path = Path(path)
-        write_files({path: self.image(path.suffix[1:].lower())}, overwrite=overwrite)
+        path, figure = Path(path), self.figure(panel, size=size, title=title)
+        dpi = _SCREEN_DPI if size is None else _PRINT_DPI
+        write_files({path: render(figure, path.suffix[1:].lower(), dpi)}, overwrite=overwrite)
 
     def files(self, folder: str | Path, image_format: str = "png") -> dict[Path, bytes]:
         """Give the files that `save` writes, without writing them.

@@ -10,7 +10,7 @@ from spectral.arrays import Array
 from spectral.kernels.networks import NetworkKernel
 from spectral.numerics import cube
 from spectral.numerics.spaces import CUBE
-from validation.reporting.figures import GREY, Panel, Series, Style
+from validation.reporting.figures import GREY, Panel, Scale, Series, Style
 from validation.reporting.results import Result, Settings
 
 _MOST_SPECTRA = 24
@@ -18,6 +18,10 @@ _CLEAR = 3
 """A measured eigenvalue is drawn if it is this many standard errors above 0."""
 _GUIDE_LIFT = 0.06
 """A guide lies above the eigenvalues by this share of their range, so that it hides none."""
+_GUIDE_SPAN = 0.5
+"""A guide falls by at most this share of their range, however steep it is."""
+_LONGEST_SHORT_SPECTRUM = 8
+"""Up to this degree a spectrum is too short to have a slope, or to need a logarithmic axis."""
 _ANGLES = 301
 """A kernel is drawn at this many even angles, whose cosines crowd near ±1, where it is steep."""
 
@@ -26,6 +30,7 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     """Show eigenvalues with their asymptotic slope, and each kernel beside its expansion.
 
     The slope is the known limit and is never fitted: in high dimension it sets in very late.
+    Spectra that end by degree 8 are drawn without it, as joined dots on a plain axis.
 
     Args:
         *spectra: From 1 to 24 results of `spectrum` or `model_spectrum`, or other lists of
@@ -33,7 +38,7 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
         labels: What the legend calls them. By default, what sets each apart.
 
     Returns:
-        A figure, with a second panel for those that have a kernel. Its table lists the points.
+        A figure, with a second panel if each spectrum has a kernel. Its table lists the points.
     """
     if not 1 <= len(spectra) <= _MOST_SPECTRA:
         raise InputError(f"A plot takes 1 to {_MOST_SPECTRA} spectra, not {len(spectra)}.")
@@ -42,17 +47,20 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     names = [own.name if isinstance(own, ListedSpectrum) else own.kernel.name for own in spectra]
     title, usual_labels = _title_and_labels(spectra)
     decay, kernels, notes = [], [], []
+    is_short = max(len(found.eigenvalues) - 1 for found in spectra) <= _LONGEST_SHORT_SPECTRUM
+    style = Style.OBSERVED if is_short else Style.POINTS
     for colour, (found, label) in enumerate(zip(spectra, labels or usual_labels, strict=True)):
         if isinstance(found, ListedSpectrum):
             decay.append(_listed_series(found, label, colour))
             continue
         degrees = np.arange(found.max_degree + 1)
-        decay.append(Series(label, degrees, _logs(found), Style.POINTS, colour))
+        decay.append(Series(label, degrees, _logs(found), style, colour))
         kernels += _kernel_series(found, label, colour)
         notes += found.remarks()
     decay += _slope_guides(spectra)
-    panels = [Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, "symlog", "linear")]
-    if kernels:
+    xscale: Scale = "linear" if is_short else "symlog"
+    panels = [Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, xscale, "linear")]
+    if all(isinstance(found, Spectrum) for found in spectra):
         heading = "Kernel (solid) and its truncated expansion (dashed)"
         panels.append(Panel(heading, "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"))
     settings: Settings = {
@@ -101,18 +109,20 @@ def _slope_guides(spectra: Sequence[Spectrum | ListedSpectrum]) -> list[Series]:
     logs = {index: _logs(found) for index, found in computed.items()}
     for index, found in computed.items():
         excess = found.kernel.hints.decay_excess
-        if excess is not None and found.space != CUBE and np.isfinite(logs[index][2:]).any():
+        is_long = np.isfinite(logs[index][_LONGEST_SHORT_SPECTRUM + 1 :]).any()
+        if excess is not None and found.space != CUBE and is_long:
             groups.setdefault(found.dim + excess, []).append(index)
     guides = []
     for power, members in groups.items():
         degrees = np.concatenate([np.flatnonzero(np.isfinite(logs[index])) for index in members])
         values = np.concatenate([logs[index][np.isfinite(logs[index])] for index in members])
-        ends = np.array([max(1, degrees.max() / 4), degrees.max()])
+        reach = min(4, 10 ** (_GUIDE_SPAN * np.ptp(values) / power))
+        ends = degrees.max() / np.array([reach, 1])
         under = degrees >= ends[0]
         height = np.max(values[under] + power * np.log10(degrees[under]))
         line = height + _GUIDE_LIFT * np.ptp(values) - power * np.log10(ends)
         colour = members[0] if len(members) == 1 else GREY
-        guides.append(Series(f"limiting slope −{power:g}", ends, line, Style.BOUND, colour))
+        guides.append(Series(f"limiting slope −{power:g}", ends, line, Style.GUIDE, colour))
     return guides
 
 

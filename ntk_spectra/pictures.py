@@ -1,0 +1,34 @@
+"""The options that lay out a picture for a paper."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from spectral import InputError
+
+if TYPE_CHECKING:
+    from validation.reporting.page import SizeLike
+
+FigureSize = Annotated[
+    str | None,
+    Option(metavar="W[xH]", help="The picture's size in inches: a width such as 3.4, or 7x2.5."),
+]
+PanelIndex = Annotated[int | None, Option(min=0, help="Draw only this panel, counted from 0.")]
+Title = Annotated[bool, Option(help="Draw the picture's heading.")]
+
+
+def size_of(text: str | None) -> "SizeLike | None":
+    """Read and check a size such as 3.4 or 7x2.5."""
+    if text is None:
+        return None
+    from validation.reporting.page import read_size
+
+    try:
+        width, *heights = map(float, text.lower().replace(",", "x").split("x", 1))
+    except ValueError:
+        raise InputError(
+            f"--figure-size takes inches, such as 3.4 or 7x2.5, not {text[:40]!r}."
+        ) from None
+    size = (width, heights[0]) if heights else width
+    read_size(size)
+    return size
