@@ -112,15 +112,17 @@ def _slope_guides(spectra: Sequence[Spectrum | ListedSpectrum]) -> list[Series]:
         is_long = np.isfinite(logs[index][_LONGEST_SHORT_SPECTRUM + 1 :]).any()
         if excess is not None and found.space != CUBE and is_long:
             groups.setdefault(found.dim + excess, []).append(index)
-    guides = []
+    if not groups:
+        return []
+    guides, extent = [], np.ptp(np.concatenate([own[np.isfinite(own)] for own in logs.values()]))
     for power, members in groups.items():
         degrees = np.concatenate([np.flatnonzero(np.isfinite(logs[index])) for index in members])
         values = np.concatenate([logs[index][np.isfinite(logs[index])] for index in members])
-        reach = min(4, 10 ** (_GUIDE_SPAN * np.ptp(values) / power))
+        reach = 10 ** min(math.log10(4), _GUIDE_SPAN * extent / power)
         ends = degrees.max() / np.array([reach, 1])
         under = degrees >= ends[0]
         height = np.max(values[under] + power * np.log10(degrees[under]))
-        line = height + _GUIDE_LIFT * np.ptp(values) - power * np.log10(ends)
+        line = height + _GUIDE_LIFT * extent - power * np.log10(ends)
         colour = members[0] if len(members) == 1 else GREY
         guides.append(Series(f"limiting slope −{power:g}", ends, line, Style.GUIDE, colour))
     return guides
