@@ -93,7 +93,13 @@ class Horizons:
         budget = usual_budget(shorter.prediction.problem)
         return lambda width: thrifty_forecast(shorter, width, self.progress, most_work=budget)
 
-    def forecast(self, width: int, steps: int, is_enough: Callable[[Forecast], bool]) -> Forecast:
+    def forecast(
+        self,
+        width: int,
+        steps: int,
+        is_enough: Callable[[Forecast], bool],
+        most_work: float = math.inf,
+    ) -> Forecast:
         """Forecast so many steps, and stop adding runs once that is precise or enough."""
         return thrifty_forecast(
             self.measurements(steps),
@@ -101,6 +107,7 @@ class Horizons:
             self.progress,
             precision=self.precision,
             is_enough=is_enough,
+            most_work=most_work,
         )
 
     def follow(self, width: int) -> Forecast:

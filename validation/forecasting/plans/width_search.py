@@ -13,6 +13,7 @@ from validation.forecasting.plans.milestones import crossing
 from validation.forecasting.plans.needed_width import NARROWEST
 from validation.forecasting.plans.width_plan import WidthPlan
 from validation.forecasting.record import Forecast
+from validation.forecasting.spending import usual_budget
 
 _FIRST_WIDTH, _LEAP = 4 * NARROWEST, 4
 _WIDER = (2, 4)
@@ -59,6 +60,8 @@ def find_width(
     if not horizons.exact_steps <= horizons.longest:
         return WidthPlan(problem, error, None, (), infinite)
     last = min(max(_PATIENCE * horizons.to_error, problem.steps), horizons.longest)
+    # A width whose stand-ins cannot tell is passed over, since rescuing each would take too long.
+    budget = usual_budget(problem.with_steps(last)) if precision is None else math.inf
     forecasts: list[Forecast] = []
 
     def is_sure(forecast: Forecast) -> bool:
@@ -70,7 +73,7 @@ def find_width(
 
     @cache
     def reaches(width: int) -> bool:
-        forecasts.append(horizons.forecast(width, last, is_enough))
+        forecasts.append(horizons.forecast(width, last, is_enough, budget))
         return is_sure(forecasts[-1])
 
     width = narrowest_that(reaches, limits.WIDTH)
