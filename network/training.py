@@ -14,6 +14,7 @@ from torch import nn
 
 from network.execution import Execution, choose_execution
 from network.models.base import Model
+from network.models.blocks import shared_blocks
 from network.modules.makers import Maker
 from network.modules.model import ModuleModel
 from network.own.optimisers import OptimiserMaker, OptimiserStep
@@ -34,7 +35,7 @@ from spectral.predictions.stability import require_stable
 from spectral.runtime.cancellation import cancellable_pool, stop_if_cancelled
 from spectral.runtime.progress import obeys_progress, progress_bar
 
-_SLICE_WORK = 4e9
+_SLICE_WORK, _SLICE_WORK_ON_A_CARD = 4e9, 1e11
 """Multiplications between two looks at the progress bar and at Ctrl-C."""
 
 
@@ -208,7 +209,8 @@ def _train_group(
     variant = stand_in or own
     source = variant.initial_model if variant else initial_model
     draw = partial(source, problem, simulation, group, execution.dtype, execution.device)
-    model = draw()
+    with shared_blocks(execution.team):
+        model = draw()
     step: Step | OptimiserStep
     if own:
         step = OptimiserStep(model, own.optimiser, problem.lr)
@@ -223,7 +225,8 @@ def _train_group(
         history.record(0)
     relabel = stand_in.relabelling(problem, draw) if stand_in else None
     work_in_step = batch_size(problem) * sum(each.numel() for each in model.trained_weights())
-    longest = max(1, int(_SLICE_WORK / work_in_step))
+    slice_work = _SLICE_WORK if execution.device == "cpu" else _SLICE_WORK_ON_A_CARD
+    longest = max(1, int(slice_work / work_in_step))
     recorded = set(checkpoints.tolist())
     generators = streams(simulation.seed, group, Stream.SAMPLES)
     for start, points, labels in sample_blocks(problem, generators):

@@ -3,11 +3,12 @@
 The blocks depend only on the matrix, so the rounding does not depend on the threads.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
+from typing import TypeVar
 
 import torch
 
@@ -18,6 +19,7 @@ _SHORTEST_BLOCK = 384
 _ALIGNMENT = 16
 """Blocks start on a cache line."""
 
+_Task = TypeVar("_Task")
 _pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
 
 
@@ -38,7 +40,12 @@ def shared_blocks(threads: int) -> Iterator[None]:
 
 def in_blocks(work: Callable[[slice], None], length: int) -> None:
     """Call `work` on each block of so many rows or columns, and wait for them all."""
-    count, pool = block_count(length), _pool.get()
+    count = block_count(length)
     starts = [length * block // count // _ALIGNMENT * _ALIGNMENT for block in range(count)]
-    blocks = [slice(start, stop) for start, stop in pairwise([*starts, length])]
-    list(pool.map(work, blocks) if pool and count > 1 else map(work, blocks))
+    for_each(work, [slice(start, stop) for start, stop in pairwise([*starts, length])])
+
+
+def for_each(work: Callable[[_Task], None], tasks: Sequence[_Task]) -> None:
+    """Call `work` on independent tasks, on the threads of `shared_blocks` if there are any."""
+    pool = _pool.get()
+    list(pool.map(work, tasks) if pool and len(tasks) > 1 else map(work, tasks))

@@ -72,7 +72,18 @@ class Network(Model):
         return finite_form(self.architecture.nonlinearity)
 
     def run(self, index: int) -> Self:
-        own = slice(index * self.copies, (index + 1) * self.copies)
+        return self.some_runs(slice(index, index + 1))
+
+    def some_runs(self, runs: slice) -> Self:
+        """View several runs as a network of their own.
+
+        Args:
+            runs: Their places among the runs held, with a start and a stop.
+
+        Returns:
+            A network that shares this one's weights.
+        """
+        own = slice(runs.start * self.copies, runs.stop * self.copies)
         return replace(self, weights=self.weights[own], readout=self.readout[own])
 
     def trained_weights(self) -> list[Tensor]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from network.models.blocks import for_each
 from network.models.fully_connected import ManyOutputs, Network
 from network.models.layout import aligned_zeros, padded_width
 from spectral import Architecture, InputError, limits
@@ -85,8 +86,16 @@ def draw_network(
     else:
         kind, readout = ManyOutputs, weights.new_zeros(len(weights), width + 1, outputs)
     network = kind(architecture, dim, width, copies, weights, readout)
+    # A generator that is given several times draws its runs in order, on one thread.
+    runs_of: dict[np.random.Generator, list[int]] = {}
     for index, rng in enumerate(generators):
-        _draw_run(network.run(index), initialisation, rng)
+        runs_of.setdefault(rng, []).append(index)
+
+    def draw_runs(rng: np.random.Generator) -> None:
+        for index in runs_of[rng]:
+            _draw_run(network.run(index), initialisation, rng)
+
+    for_each(draw_runs, list(runs_of))
     return network
 
 

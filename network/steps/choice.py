@@ -7,7 +7,7 @@ from network.steps.base import Job, Step
 from network.steps.cpu import fused
 from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.gpu import TritonStep
+from network.steps.gpu.step import TritonStep
 from spectral.arrays import Array
 
 STEPS: tuple[type[Step], ...] = (TritonStep, FusedStep, DenseStep, AutogradStep)

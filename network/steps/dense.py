@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,7 @@ from network.models.blocks import block_count, in_blocks, shared_blocks
 from network.models.fully_connected import ManyOutputs, Network
 from network.steps.base import Step
 from network.steps.cpu.team import Pace
+from network.steps.gpu.replay import Replay
 from network.steps.velocity import at_rest
 from spectral.arrays import Array
 from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
@@ -24,28 +26,30 @@ class DenseStep(Step[Network]):
     def __init__(self, model: Network, optimiser: Optimiser) -> None:
         super().__init__(model, optimiser)
         self._velocity = at_rest(model) if optimiser.momentum else None
-        self._pace = Pace(1)
+        self._pace, self._replay = Pace(1), Replay()
 
     def share_among(self, threads: int) -> None:
-        self._pace = Pace(min(threads, block_count(self.model.width)))
+        if not self.model.weights.is_cuda:
+            self._pace = Pace(min(threads, block_count(self.model.width)))
 
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
+        # Without momentum the step size goes into the gradient, which saves a pass over weights.
+        factors = (np.ones_like(rates) if self._velocity else rates) / labels.shape[2]
+        samples = points.swapaxes(0, 1), labels.swapaxes(0, 1), factors, rates
+        tensors = [torch.as_tensor(own).to(self.model.weights) for own in samples]
+
         def on_threads(count: int) -> None:
             with shared_blocks(count):
-                self._advance(points, labels, rates)
+                self._replay.run(self._take_steps, *tensors)
 
         self._pace.run(on_threads, len(rates))
 
-    def _advance(self, points: Array, labels: Array, rates: Array) -> None:
-        network, velocity, batch = self.model, self._velocity, labels.shape[2]
-        batches = torch.as_tensor(points).to(network.weights)
-        targets = torch.as_tensor(labels).to(network.weights)
-        for step, rate in enumerate(rates.tolist()):
-            passes = list(network.layers(batches[:, step]))
+    def _take_steps(self, points: Tensor, labels: Tensor, factors: Tensor, rates: Tensor) -> None:
+        network, velocity = self.model, self._velocity
+        for batch, targets, factor, rate in zip(points, labels, factors, rates, strict=True):
+            passes = list(network.layers(batch))
             _, outputs = passes[-1]
-            pulls = (targets[:, step] - network.combine(outputs)) * (
-                (1 if velocity else rate) / batch
-            )
+            pulls = (targets - network.combine(outputs)) * factor
             for layer, inputs, gradients in network.backward(passes, pulls):
                 stop_if_cancelled()
                 if velocity is None:
@@ -53,7 +57,7 @@ class DenseStep(Step[Network]):
                 else:
                     own = velocity.matrix(layer)
                     _add_products(own, inputs, gradients, keep=self.optimiser.momentum)
-                    network.matrix(layer).add_(own, alpha=rate)
+                    network.matrix(layer).addcmul_(own, rate)
 
 
 def _add_products(matrices: Tensor, inputs: Tensor, gradients: Tensor, keep: float = 1) -> None:

@@ -17,11 +17,11 @@ from spectral.dynamics.optimiser import Momentum, Sgd
 _ARCHITECTURE = Architecture(2, "relu", weight_std=1.3, bias_std=0.4, train_readout=True)
 _CASES = (
     (_ARCHITECTURE, Sgd(batch_size=1)),
-    (replace(_ARCHITECTURE, residual=0.7), Momentum(batch_size=1, momentum=0.5)),
+    (replace(_ARCHITECTURE, activation="erf", residual=0.7), Momentum(batch_size=1, momentum=0.5)),
 )
 """Between them these take every branch of the kernels."""
 _WIDTH = 270
-"""Wider than every tile of the Triton kernels, and a multiple of none."""
+"""It is a multiple of no tile of the Triton kernels."""
 _RUNS, _STEPS, _DIM, _RATE = 2, 2, 3, 0.2
 _TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
 """How far the card's update may lie from the CPU's, as a share of the largest update."""

@@ -9,15 +9,18 @@ import pytest
 SCRIPT = """
 import triton
 from triton.backends.compiler import GPUTarget
-from network.steps import gpu_kernels as gpu
+from network.steps.gpu import kernels
 
-sizes = dict(COUNT=1001, WIDTH=1000, PITCH=1008, STRIDE=3033072, COPIES=2, BLOCK=1024)
-sizes |= dict(TRAIN=True, FIRST=False, MOVING=True, SKIP=True)
-kernels = gpu.forward_layer, gpu.read_out, gpu.backward_layer
-for kernel, tile in zip(kernels, (gpu.FORWARD_TILE, {}, gpu.BACKWARD_TILE)):
+switches = dict(MOVING=True, FIRST=False, ROWS=16, COLUMNS=64, BLOCK=1024)
+cases = [(kernels.backward_layer, switches | {"FIRST": True})] + [
+    (getattr(kernels, name), switches)
+    for name in ("forward_layer", "read_out", "backward_readout", "backward_layer")
+]
+for kernel, chosen in cases:
     for pointer in ("*fp32", "*fp64"):
-        fixed = {name: value for name, value in (sizes | tile).items() if name in kernel.arg_names}
-        kinds = {name: "i32" if name == "step" else pointer for name in kernel.arg_names}
+        fixed = {name: value for name, value in chosen.items() if name in kernel.arg_names}
+        types = kernel.fn.__annotations__
+        kinds = {name: "i32" if types[name] is int else pointer for name in kernel.arg_names}
         kinds |= dict.fromkeys(fixed, "constexpr")
         source = triton.compiler.ASTSource(kernel, kinds, fixed)
         print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))
@@ -32,5 +35,5 @@ def test_kernels_compile_to_machine_code(tmp_path):
         [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    # There are three kernels in two precisions, and each must have given real machine code.
-    assert [int(size) > 1000 for size in done.stdout.split()] == [True] * 6
+    # There are five cases in two precisions, and each must have given real machine code.
+    assert [int(size) > 1000 for size in done.stdout.split()] == [True] * 10

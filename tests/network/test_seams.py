@@ -27,7 +27,7 @@ from network.steps.base import Job
 from network.steps.choice import choose_step
 from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.gpu import TritonStep
+from network.steps.gpu.step import TritonStep
 from spectral import Architecture, InputError, Problem, gram_matrix, ntk, sample_sphere
 from spectral.dynamics.optimiser import Sgd
 from spectral.formulas.support import EVEN
@@ -81,7 +81,7 @@ ERF = Architecture(activation="erf")
         ({"architecture": Architecture(activation="x^2")}, DenseStep),
         ({"device": "cuda"}, TritonStep if find_spec("triton") else DenseStep),
         ({"device": "cuda", "batch": 2}, DenseStep),
-        ({"device": "cuda", "architecture": ERF}, DenseStep),
+        ({"device": "cuda", "architecture": ERF}, TritonStep if find_spec("triton") else DenseStep),
         ({"optimiser": HeavyBall}, AutogradStep),
         ({"optimiser": HeavyBall, "device": "cuda"}, AutogradStep),
         ({"model": Linear}, AutogradStep),

@@ -10,7 +10,7 @@ from network import Simulation, empirical_ntk, train
 from network.stand_in import StandIn
 from network.steps.cpu.fused import FusedStep
 from network.steps.dense import DenseStep
-from network.steps.gpu import TritonStep
+from network.steps.gpu.step import TritonStep
 from spectral import Architecture, Problem, limits, sample_sphere
 from tests.oracles import autograd
 

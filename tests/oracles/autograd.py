@@ -19,7 +19,7 @@ ACTIVATIONS = {
 def copy_layers(network):
     """Give each layer's (copies, inputs + 1, outputs) matrix as a float64 leaf."""
     layers = range(1, network.architecture.depth + 2)
-    return [network.matrix(layer).double().clone().requires_grad_() for layer in layers]
+    return [network.matrix(layer).cpu().double().clone().requires_grad_() for layer in layers]
 
 
 def pre_activations(architecture, layers, points):

@@ -1,0 +1,1 @@
+"""Steps on a GPU: Triton kernels for one sample, and the replay of recorded steps."""
