@@ -2,12 +2,13 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
 
-from spectral.errors import InputError
+from spectral.errors import InputError, unknown
 from spectral.runtime import quotas
 
 DIM = 100_000
@@ -76,6 +77,12 @@ def require_dim(dim: object) -> int:
 def require_seed(seed: object) -> int:
     """Return a valid seed."""
     return require_integer("seed", seed, 0, SEED)
+
+
+def require_device(device: object) -> None:
+    """Refuse anything but "auto", "cpu", "cuda", or a numbered card such as "cuda:1"."""
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", device):
+        raise unknown("device", device, ("auto", "cpu", "cuda", "cuda:0", "cuda:1"))
 
 
 @contextmanager

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from spectral.arrays import Array
+from spectral.eigen.matrices.accelerator import accelerator_for
 from spectral.eigen.matrices.tiles import TiledGram
 
 _ALWAYS_DENSE = 500
+_DIAGONALISING_WORK = 4
+"""Diagonalising takes as long as this many matrix products."""
 _TOLERANCE = 1e-15
 _PROBE_TOLERANCE = 1e-6
 _PROBE_MARGIN = 1e-3
@@ -23,6 +26,9 @@ def all_eigenpairs(upper: Array, *, vectors: bool = True) -> tuple[Array, Array 
     """Give every eigenvalue, largest first, and on request the eigenvectors as columns."""
     from scipy.linalg import eigh
 
+    card = accelerator_for(_DIAGONALISING_WORK * len(upper) ** 3)
+    if card and (pairs := card.eigenpairs(upper, vectors=vectors)):
+        return pairs
     found = eigh(upper, lower=False, check_finite=False, eigvals_only=not vectors, driver="evd")
     if not vectors:
         return found[::-1], None

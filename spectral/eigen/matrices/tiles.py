@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from weakref import WeakSet
 
 import numpy as np
 
 from spectral import limits
 from spectral.arrays import Array
-from spectral.eigen.matrices.entries import ROWS, Entries, on_all_cores, strips
+from spectral.eigen.matrices.accelerator import HeldGram, accelerator_for
+from spectral.eigen.matrices.entries import ROWS, Entries, entry_work, on_all_cores, strips
 from spectral.kernels.base import Kernel
 
 _LENGTH = 4 * ROWS
 """A tile is this long and one strip wide, so that it stays in cache for both of its products."""
+_PRODUCTS_WORK = 2000
+"""The usual hundred products take as long, for each entry, as this many multiplications."""
 _LEVELS = 2**31 - 1
 _SHARE_OF_FREE_MEMORY = 0.6
 _SHARE_IN_FLOATS = 0.25
@@ -28,6 +32,7 @@ class TiledGram:
 
     A large matrix's tiles are rounded to 32-bit whole numbers, which halves their size and is 100
     times as accurate as float32. Tiles that still do not fit are computed again for each product.
+    An accelerator that takes the matrix holds all of it, in float64.
 
     Attributes:
         error: How far an entry may be off, which bounds the effect on the eigenvalues of K/n.
@@ -49,11 +54,20 @@ class TiledGram:
     def __matmul__(self, vectors: Array) -> Array:
         """Multiply by one vector, or by several in columns."""
         self.products += 1
+        if self._on_card:
+            return self._on_card.times(vectors, squared=False)
         return self._sum(np.ascontiguousarray(vectors), lambda tile, unit: (tile, unit))
 
     def row_squares(self) -> Array:
         """Give the sum of the squares in each row."""
+        if self._on_card:
+            return self._on_card.times(np.ones(self.size), squared=True)
         return self._sum(np.ones(self.size), lambda tile, unit: (tile**2, unit**2))
+
+    @cached_property
+    def _on_card(self) -> HeldGram | None:
+        card = accelerator_for(self.size**2 / 2 * (entry_work(self.points) + _PRODUCTS_WORK))
+        return card.hold(self._entries, self.points) if card else None
 
     def _sum(self, vectors: Array, change: Callable[[Array, float], tuple[Array, float]]) -> Array:
         is_new = self not in _holders
