@@ -3,6 +3,7 @@
 from network.adversarial.pgd import attack
 from network.adversarial.robust_training import adversarial_steps, robust_loss
 from network.adversarial.two_layer import TwoLayer, approximate
+from network.gram import gram_device
 from network.models.base import Model
 from network.models.fully_connected import Network
 from network.models.initialisation import initialise
@@ -29,6 +30,7 @@ __all__ = [
     "approximate",
     "attack",
     "empirical_ntk",
+    "gram_device",
     "initialise",
     "model_spectrum",
     "model_target",

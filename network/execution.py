@@ -1,9 +1,7 @@
 """Choose the step, precision, device and parallelism with which a simulation runs."""
 
-import logging
 import math
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
@@ -17,6 +15,7 @@ from network.steps.base import Job, Step
 from network.steps.choice import choose_step
 from network.steps.devices import UnusableGpuError
 from network.steps.trial import trial_failure
+from network.work import card_is_faster
 from spectral import InputError, Problem, limits
 from spectral.errors import require_type
 
@@ -42,7 +41,12 @@ class Execution:
     group: int
     workers: int
     team: int = 1
-    """The threads that each run may use, where runs are fewer than cores."""
+    """The threads that each group may use, where groups are fewer than cores."""
+
+    @property
+    def runs_on_cores(self) -> int:
+        """How many runs the CPU may work on at once, wherever they train."""
+        return self.workers * min(self.group, self.team)
 
 
 def choose_execution(
@@ -66,17 +70,17 @@ def choose_execution(
     dtype = _safe_dtype(problem, model.weights) if simulation.dtype == "auto" else simulation.dtype
     host_bytes = _sample_bytes(problem, simulation) + extra_bytes
     run = _Run(problem, model, dtype, host_bytes)
-    if simulation.device != "cpu":
-        try:
-            return _on_gpu(run, simulation)
-        except UnusableGpuError as error:
-            if simulation.device != "auto":
-                raise InputError(
-                    f"Cannot train on {simulation.device}. {error} Use the device cpu instead."
-                ) from None
-            if torch.cuda.is_available():
-                _say_once(f"Training on the CPU. {error}")
-    return _on_cpu(run, simulation)
+    if simulation.device == "auto" and not card_is_faster(problem, simulation):
+        return _on_cpu(run, simulation)
+    on_gpu = devices.on_gpu_if_usable(simulation.device, lambda: _on_gpu(run, simulation), "train")
+    return on_gpu or _on_cpu(run, simulation)
+
+
+def settled_device(problem: Problem, simulation: Simulation) -> str:
+    """Decide "auto" by this simulation, so that a caller can use one device for others too."""
+    if simulation.device == "auto" and torch.cuda.is_available():
+        return choose_execution(problem, simulation).device
+    return simulation.device
 
 
 def module_execution(
@@ -132,14 +136,10 @@ def _on_cpu(run: _Run, simulation: Simulation) -> Execution:
 
 def _on_gpu(run: _Run, simulation: Simulation) -> Execution:
     step = run.step_on("cuda")
-    try:
-        card = devices.chosen_card(simulation.device)
-        failure = trial_failure(card, step, run.dtype)
-        free = devices.free_memory(card)
-    except (RuntimeError, ImportError) as error:
-        raise UnusableGpuError(f"Starting the GPU failed with {devices.summary(error)}") from None
-    if failure:
+    card = devices.chosen_card(simulation.device)
+    if failure := trial_failure(card, step, run.dtype):
         raise UnusableGpuError(failure)
+    free = devices.free_memory(card)
     # Samples and the probes' arrays pass through both memories.
     on_host = run.host_bytes + _SAMPLE_BLOCK_BYTES
     on_card = run.model_bytes(step) + on_host
@@ -150,17 +150,13 @@ def _on_gpu(run: _Run, simulation: Simulation) -> Execution:
         _runs_that_fit(simulation, on_host, limits.available_memory()),
         _LARGEST_GROUP,
     )
-    return Execution(step, run.dtype, card, group=group, workers=1)
+    threads = simulation.threads or limits.usable_cores()
+    return Execution(step, run.dtype, card, group=group, workers=1, team=threads)
 
 
 def _runs_that_fit(simulation: Simulation, needed: float, available: int, job: str = "") -> int:
     limits.require_memory(job or f"One run at width {simulation.width:,}", needed, available)
     return min(simulation.runs, max(1, int(_USABLE_SHARE * available / needed)))
-
-
-@cache
-def _say_once(message: str) -> None:
-    logging.getLogger(__name__).warning(message)
 
 
 def _safe_dtype(problem: Problem, weights: int) -> str:

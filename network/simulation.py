@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from network.models.initialisation import DTYPES
-from network.steps.devices import require_device
 from spectral import limits
 from spectral.dynamics.schedule import Checkpoints
 from spectral.errors import require_choice
@@ -24,8 +23,8 @@ class Simulation:
         checkpoints: When to measure, as a count or a list of steps. Step 0 and the last step are
             always included.
         dtype: "float32", "float64", or "auto": float32, unless updates would be too small for it.
-        device: "cpu", "cuda", a card such as "cuda:1", or "auto": the current CUDA GPU if a trial
-            step there matches the CPU's, and otherwise the CPU.
+        device: "cpu", "cuda", a card such as "cuda:1", or "auto": the current CUDA GPU if the job
+            is large enough to gain and a trial step there matches the CPU's, and otherwise the CPU.
         threads: The most CPU threads to use, by default one for each core. Runs train side by
             side, and where they are fewer than the threads, each wide run is split among several.
     """
@@ -52,4 +51,4 @@ class Simulation:
         if self.threads is not None:
             limits.require_integer("threads", self.threads, 1, _MOST_THREADS)
         require_choice("dtype", self.dtype, ("auto", *DTYPES))
-        require_device(self.device)
+        limits.require_device(self.device)

@@ -1,23 +1,47 @@
 """Find the GPU to train on, and say what room it has."""
 
-import re
-from collections.abc import Iterator
+import logging
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
 
 import torch
 
 from spectral import InputError
-from spectral.errors import unknown
+
+_Ready = TypeVar("_Ready")
+_cudnn_switch = threading.RLock()
 
 
 class UnusableGpuError(InputError):
     """The GPU is missing, fails, or has no room for one run."""
 
 
-def require_device(device: object) -> None:
-    """Refuse anything but "auto", "cpu", "cuda", or a numbered card such as "cuda:1"."""
-    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]?))?", device):
-        raise unknown("device", device, ("auto", "cpu", "cuda", "cuda:0", "cuda:1"))
+def on_gpu_if_usable(device: str, start: Callable[[], _Ready], verb: str) -> _Ready | None:
+    """Give what `start` prepares on a GPU, or None where `device` means the CPU.
+
+    "auto" says why it passes over a card, and a card that was asked for by name is an error.
+    """
+    if device == "cpu":
+        return None
+    try:
+        return start()
+    except UnusableGpuError as error:
+        reason = str(error)
+    except (RuntimeError, ImportError) as error:
+        reason = f"Starting the GPU failed with {summary(error)}"
+    if device != "auto":
+        raise InputError(f"Cannot {verb} on {device}. {reason} Use the device cpu instead.")
+    if torch.cuda.is_available():
+        _say_once(f"The CPU will {verb} instead of the GPU. {reason}")
+    return None
+
+
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def chosen_card(device: str) -> str:
@@ -44,6 +68,24 @@ def working_on(device: str) -> Iterator[None]:
         return
     with torch.cuda.device(device):
         yield
+
+
+@contextmanager
+def without_cudnn(device: torch.device) -> Iterator[None]:
+    """Use torch's own convolutions and recurrent layers on a card.
+
+    By default cuDNN rounds float32 to three digits, and it cannot differentiate a recurrent layer
+    in eval mode. The switch is global, so threads take turns.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    with _cudnn_switch:
+        was_enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.enabled = was_enabled
 
 
 def summary(error: BaseException) -> str:

@@ -9,15 +9,17 @@ import numpy as np
 import pytest
 import torch
 
-from network import Simulation, execution, initialise, problem_model, train
+from network import Simulation, execution, initialise, problem_model, stand_in, train, work
 from network.execution import choose_execution
 from network.models import initialisation
-from network.steps import choice, trial
+from network.steps import choice, devices, trial
 from network.steps.dense import DenseStep
-from network.steps.gpu import TritonStep
-from spectral import Architecture, InputError, Problem, limits
+from network.steps.gpu.step import TritonStep
+from spectral import Architecture, InputError, Problem, limits, predict
 from spectral.dynamics.optimiser import Sgd
 from validation import reproduce
+from validation.forecasting import measuring
+from validation.forecasting.design import Arm, Shape
 from validation.studies.paper import common
 
 PROBLEM, SMALL = Problem("x1", steps=10), Simulation(width=16, runs=5, dtype="float64")
@@ -49,7 +51,7 @@ def card(monkeypatch, caplog):
     for name, mock in mocks.items():
         monkeypatch.setattr(torch.cuda, name, mock)
     draw = initialisation.draw_network
-    for module in (initialisation, problem_model):
+    for module in (initialisation, problem_model, stand_in):
         monkeypatch.setattr(
             module, "draw_network", lambda *a, **options: draw(*a, **options | {"device": "cpu"})
         )
@@ -60,10 +62,11 @@ def card(monkeypatch, caplog):
         def advance(self, *samples):
             card.step(self, *samples)
 
+    monkeypatch.setattr(execution, "card_is_faster", lambda *_: True)
     monkeypatch.setattr(choice, "STEPS", (CardStep, *choice.STEPS))
     yield card
     trial.trial_failure.cache_clear()
-    execution._say_once.cache_clear()
+    devices._say_once.cache_clear()
 
 
 def errors(**changes):
@@ -96,7 +99,7 @@ def test_a_card_that_fails_its_trial(card, caplog, step, cause, dtype):
     for _ in range(2):
         assert train(PROBLEM, replace(SMALL, dtype=dtype)).device == "cpu"
     [message] = caplog.messages
-    assert "Training on the CPU" in message and cause in message
+    assert "The CPU will train" in message and cause in message
     with pytest.raises(InputError, match=f"Cannot train on cuda.*{cause}"):
         errors(device="cuda", dtype=dtype)
 
@@ -161,14 +164,14 @@ def test_a_card_that_fills_up_takes_fewer_runs_at_a_time(card):
 
 
 def test_no_grid_passes_cudas_limit(monkeypatch):
-    gpu, grids = pytest.importorskip("network.steps.gpu_kernels"), []
+    gpu, grids = pytest.importorskip("network.steps.gpu.kernels"), []
 
     class Recorder:
         def __getitem__(self, grid):
             grids.append(grid)
             return lambda *_, **__: None
 
-    for kernel in ("forward_layer", "read_out", "backward_layer"):
+    for kernel in ("forward_layer", "read_out", "backward_readout", "backward_layer"):
         monkeypatch.setattr(gpu, kernel, Recorder())
     network = initialise(Architecture(1), dim=2, width=2_100_000)
     TritonStep(network, Sgd(1)).advance(np.ones((1, 1, 1, 2)), np.ones((1, 1, 1)), np.ones(1))
@@ -192,3 +195,37 @@ def test_reproduce_passes_its_device_on(name, monkeypatch):
 def test_a_study_for_the_cpu_does_not_ignore_a_card():
     with pytest.raises(InputError, match="only on the CPU"):
         reproduce("coupling", device="cuda")
+
+
+@pytest.mark.parametrize(
+    ("changes", "width", "runs", "device"),
+    [
+        ({"steps": 10}, 64, 20, "cpu"),  # The CPU is done before a card has started.
+        ({"steps": 10**7}, 32, 1, "cpu"),  # A card takes longer to queue such a step.
+        ({"steps": 10**4}, 2000, 20, "cuda:0"),
+        ({"batch_size": 100}, 1000, 20, "cuda:0"),
+    ],
+)
+def test_auto_takes_the_card_only_where_it_gains(card, monkeypatch, changes, width, runs, device):
+    monkeypatch.setattr(execution, "card_is_faster", work.card_is_faster)
+    problem, card.free = Problem("x1", **changes), 10**11
+    for threads in (1, None):
+        assert choose_execution(problem, Simulation(width, runs, threads=threads)).device == device
+    assert choose_execution(problem, Simulation(width, runs, device="cuda")).device == "cuda:0"
+
+
+def test_a_forecast_trains_all_stand_ins_on_one_device(card, monkeypatch):
+    """Judged one by one, the narrowest would stay on the CPU."""
+    monkeypatch.setattr(execution, "card_is_faster", lambda _, simulation: simulation.width > 100)
+    used = set()
+
+    def watched(problem, simulation, **options):
+        runs = train(problem, simulation, **options)
+        used.add(runs.device)
+        return runs
+
+    monkeypatch.setattr(measuring, "train", watched)
+    measurements = measuring.Measurements(predict(PROBLEM), Simulation())
+    for width in (16, 128):
+        measurements.squared_errors(Arm(Shape(width, 2), 4000), 2)
+    assert used == {"cuda"}

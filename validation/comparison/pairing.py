@@ -131,7 +131,7 @@ def pair(runs: Runs, kernel: Kernel) -> Twins:
         return changes, truth[watched].ravel(), share_regression(problem, tests[watched])
 
     # A twin may draw its network again, so no more run at once than did in training.
-    with single_threaded_workers(choose_execution(problem, simulation).workers) as pool:
+    with single_threaded_workers(choose_execution(problem, simulation).runs_on_cores) as pool:
         followed = list(pool.map(follow, range(simulation.runs)))
     changes, truths, regressions = map(np.array, zip(*followed, strict=True))
     network = outputs - outputs[:, :1]

@@ -10,6 +10,7 @@ import numpy as np
 
 from network import Simulation
 from network.models.initialisation import require_pairable
+from network.work import run_work
 from spectral import InputError, Prediction, Problem, limits, predict
 from spectral.errors import require_type
 from spectral.runtime.progress import obeys_progress, progress_bar
@@ -17,7 +18,6 @@ from validation.forecasting.measuring import Measurements
 from validation.forecasting.record import Forecast
 from validation.forecasting.report import forecast_result
 from validation.forecasting.spending import Forecaster, expected_work
-from validation.forecasting.work import run_work
 from validation.reporting.results import Result
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from network.work import run_work
 from spectral import Problem
-from validation.forecasting.work import run_work
 
 TEST_POINTS = 100
 """More would not pay: runs differ from each other by more than these points mislead."""

@@ -2,16 +2,20 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from network import Simulation, train
+from network.execution import settled_device
 from network.stand_in import StandIn
 from spectral import DivergenceError, Prediction
 from spectral.arrays import Array
 from spectral.predictions.curve import thinned
 from validation.forecasting.design import TEST_POINTS, Arm, still_width
 
+_TYPICAL_WIDTH, _TYPICAL_RUNS = 352, 16
+"""Networks that cost as much as the average stand-in of a usual forecast."""
 _SMALLEST_FLOAT32_UPDATE = 1e-7
 """A smaller update is rounded away when it is added to a weight near 1."""
 
@@ -68,12 +72,19 @@ class Measurements:
             checkpoints=steps,
             test_points=TEST_POINTS,
             dtype=self._dtype(arm),
+            device=self._device,
         )
         try:
             runs = train(problem, simulation, progress=False, stand_in=stand_in)
         except DivergenceError:
             return np.full((stop - first, len(steps)), np.nan)
         return runs.records["squared_error"]
+
+    @cached_property
+    def _device(self) -> str:
+        """Train every stand-in on one device, so that no width's rounding depends on another's."""
+        typical = replace(self.simulation, width=_TYPICAL_WIDTH, runs=_TYPICAL_RUNS)
+        return settled_device(self.prediction.problem, typical)
 
     def _dtype(self, arm: Arm) -> str:
         """Use float64 where the scaled labels make the late updates too small for float32."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from network.work import run_work
 from spectral import Problem
 from spectral.arrays import Array
 from validation.forecasting.design import (
@@ -19,7 +20,6 @@ from validation.forecasting.design import (
 from validation.forecasting.extrapolation import Estimate, extrapolate
 from validation.forecasting.measuring import Measurements
 from validation.forecasting.record import RESOLUTION, Forecast, Status
-from validation.forecasting.work import run_work
 
 USUAL_PRECISION = 0.05
 _FEWEST_RUNS, _MOST_RUNS = 12, 10_000

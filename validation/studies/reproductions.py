@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from network.steps.devices import require_device
 from spectral import Dataset, InputError, limits
 from spectral.errors import require_choice
+from spectral.limits import require_device
 from validation.reporting.results import Result
 from validation.studies.coupling import coupling_study
 from validation.studies.paper.demo import demo

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from network.execution import Execution, choose_execution
+from network.execution import Execution, choose_execution, settled_device
 from network.training import single_threaded_workers
 from spectral import InputError, limits
 from spectral.runtime.progress import obeys_progress, progress_bar
@@ -128,10 +128,12 @@ def _compute(
 
 def _executions(cells: Sequence[Cell]) -> dict[str, Execution]:
     """Give each cell as many runs as fit, which also refuses any that is too large."""
-    return {
-        cell.key: choose_execution(cell.problem, replace(cell.simulation, runs=limits.RUNS))
-        for cell in cells
-    }
+    executions = {}
+    for cell in cells:
+        device = settled_device(cell.problem, cell.simulation)
+        crowd = replace(cell.simulation, runs=limits.RUNS, device=device)
+        executions[cell.key] = choose_execution(cell.problem, crowd)
+    return executions
 
 
 def _on_this_machine(

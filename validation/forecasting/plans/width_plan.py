@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 
+from network.work import run_work
 from spectral import Problem, Table
 from spectral.predictions.planning import WIDTH_ADVICE
 from spectral.tables import Tabular
 from validation.forecasting.plans.milestones import Banded, crossing, planned
 from validation.forecasting.record import Forecast, Status
 from validation.forecasting.report import basis
-from validation.forecasting.work import run_work
 from validation.reporting.results import Row
 
 _FEWEST_RUNS, _MOST_RUNS, _WORK_TO_CHECK = 4, 20, 3e12
