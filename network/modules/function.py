@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from network.models.base import Points
-from network.steps.devices import summary
+from network.steps.devices import summary, without_cudnn
 from spectral import InputError, limits
 from spectral.arrays import Array
 from spectral.errors import require_type
@@ -88,7 +88,7 @@ class ModuleFunction:
     def rows(self, points: Tensor, weights: Weights | None = None) -> Tensor:
         """Give all the outputs, with a row for each point."""
         tensors = {**self._frozen, **self.buffers, **self.weights, **(weights or {})}
-        with _attributes_restored(self.module):
+        with _attributes_restored(self.module), without_cudnn(self.device):
             # A first layer that works in place would change the caller's points.
             outputs = functional_call(self.module, tensors, (points.clone(),))
         return as_rows(outputs, len(points))

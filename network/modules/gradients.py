@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from network.modules.checks import trial_points, with_gradients
 from network.modules.function import ModuleFunction, Weights
 from network.modules.products import Operand, Product, ProductWatcher
+from network.steps.devices import without_cudnn
 from spectral import InputError
 from spectral.runtime.cancellation import stop_if_cancelled
 
@@ -76,6 +77,10 @@ class GradientPlan:
     @with_gradients()
     def gradients(self, points: Tensor) -> list[Gradients]:
         """Give the gradients at these points, in parts whose order never changes."""
+        with without_cudnn(self.function.device):
+            return self._parts(points)
+
+    def _parts(self, points: Tensor) -> list[Gradients]:
         parts = []
         if self.factored:
             found = _Pass(self.function, self.factored, points)

@@ -11,7 +11,7 @@ from torch.nn.functional import mse_loss
 from torch.optim import SGD, Optimizer
 
 from network.models.base import Model
-from network.steps.devices import summary
+from network.steps.devices import summary, without_cudnn
 from spectral import InputError
 from spectral.arrays import Array
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -96,7 +96,8 @@ class OptimiserStep:
             stop_if_cancelled()
             for group, share in zip(self._optimiser.param_groups, self._shares, strict=True):
                 group["lr"] = rate * share
-            self._optimiser.step(partial(self._loss, points[:, step], labels[:, step]))
+            with without_cudnn(self._parameters[0].device):
+                self._optimiser.step(partial(self._loss, points[:, step], labels[:, step]))
         self._forget_gradients()
 
     @torch.enable_grad()
