@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from spectral import Dataset, InputError, Problem, Table
+from spectral.eigen.matrices.accelerator import Accelerator, accelerated_by
 from spectral.settings import (
     ARCHITECTURE_KEYS,
     DATA_KEYS,
@@ -16,6 +17,19 @@ from spectral.settings import (
     dataset_from,
     problem_from,
 )
+
+
+def _offer_gram_matrices(context: Context, device: str) -> str:
+    """Do as `network.gram_device` does until the command ends, but import torch only if needed."""
+
+    def start(name: str) -> Accelerator | None:
+        from network.gram import start_card
+
+        return start_card(name)
+
+    context.with_resource(accelerated_by(start, device))
+    return device
+
 
 Depth = Annotated[int, Option(help="Hidden layers.")]
 Activation = Annotated[
@@ -58,7 +72,9 @@ BatchSize = Annotated[str, Option(metavar="N|full", help="Samples in a step.")]
 Checkpoints = Annotated[str | None, Option(help="How many steps to report, or which: 100,200,500.")]
 Width = Annotated[int, Option(help="Units in each hidden layer.")]
 Runs = Annotated[int, Option(help="Independent networks.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda, or a card such as cuda:1.")]
+Device = Annotated[
+    str, Option(help="auto, cpu, cuda, or a card such as cuda:1.", callback=_offer_gram_matrices)
+]
 Seed = Annotated[int, Option(help="Seed of everything random.")]
 
 Data = Annotated[Path | None, Option(help="Points, one to a row: CSV, .npy, .npz or IDX.")]

@@ -38,6 +38,7 @@ def ridge(
     by_degree: Annotated[
         bool, Option("--by-degree", help="Add each degree's error and learnability.")
     ] = False,
+    device: o.Device = "auto",
     columns: Annotated[
         str | None, Option(help="Only these, or all.  [default: all, and in CSV the first four]")
     ] = None,

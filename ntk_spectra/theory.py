@@ -56,6 +56,7 @@ def eigenvalues(
     keep: o.Keep = None,
     array: o.ArrayName = None,
     top: Annotated[int | None, Option(help="With --data, how many eigenvalues.")] = None,
+    device: o.Device = "auto",
     across: Annotated[
         str | None,
         Option(help="depth, dim or layer: a column for each, and a row for each degree."),
@@ -92,7 +93,7 @@ def eigenvalues(
 
             plot_gram_spectrum(found).save_figure(plot, overwrite=overwrite)
         return
-    o.refuse_with(context, "without --data", "top")
+    o.refuse_with(context, "without --data", "top", "device")
     if exact:
         o.refuse_with(context, "with --exact", "plot", *numerical)
         if domain not in (None, "sphere"):
@@ -150,9 +151,11 @@ def predict(
     by_degree: Annotated[
         bool, Option("--by-degree", help="Add each of the target's degrees.")
     ] = False,
+    device: o.Device = "auto",
     format: o.Format = "text",
 ) -> None:
     """Give the exact learning curve and the paper's bounds, with no training."""
+    _refuse_device_without_data(context, "without --data")
     problem = o.problem_of(context)
     prediction = spectral.predict(problem, checkpoints=o.checkpoints_of(checkpoints))
     o.show(prediction.table(by_degree=by_degree), format, said=problem.domain.remarks)
@@ -181,7 +184,8 @@ def plan(
     """Give the steps needed for an error, the best and the largest step size, and the floor."""
     require_choice("format", format, FORMATS)
     if width is None:
-        o.refuse_with(context, "without --width", "precision", "device", "threads")
+        o.refuse_with(context, "without --width", "precision", "threads")
+        _refuse_device_without_data(context, "without --width or --data")
         o.show(spectral.plan(o.problem_of(context), error=error), format)
         return
     problem = o.problem_of(context)
@@ -197,3 +201,9 @@ def plan(
         device=device,
     )
     o.show(table, format)
+
+
+def _refuse_device_without_data(context: Context, reason: str) -> None:
+    """In theory, only a Gram matrix goes to a GPU."""
+    if context.params["data"] is None:
+        o.refuse_with(context, reason, "device")
