@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow test-oldest lint docs notebooks benchmarks
+.PHONY: demo test test-slow test-gpu test-oldest lint docs notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
@@ -16,6 +16,9 @@ test: .venv/installed-test
 
 test-slow: .venv/installed-test
 	$(PYTEST) -m slow
+
+test-gpu: .venv/installed-test
+	$(PYTEST) --gpu tests/gpu tests/network/test_gram_card.py
 
 # Each lower bound in pyproject.toml becomes an exact version. KEEP=torch leaves that package at
 # its version in constraints.txt, for machines that cannot install the oldest.

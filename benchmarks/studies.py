@@ -1,6 +1,6 @@
 """Time whole jobs beside the plain way of doing them.
 
-python benchmarks/studies.py [commands] [gram] [adversarial] [memory] [gpu]
+python benchmarks/studies.py [commands] [gram] [adversarial] [memory]
 """
 
 import subprocess
@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from peers import Case, autograd_run, jax_run
-from timing import CORES, best_time, in_processes, once, peak_memory, pinned
+from peers import Case, autograd_run
+from timing import CORES, in_processes, once, peak_memory, pinned
 
 sys.path.append(str(Path(__file__).parents[1]))
 
@@ -100,39 +100,7 @@ def memory():
         )
 
 
-def gpu():
-    """This needs a CUDA GPU, and JAX's CUDA build."""
-    import torch
-
-    from network import Simulation, train
-    from spectral import Problem
-
-    if not torch.cuda.is_available():
-        print("There is no GPU to time.")
-        return
-
-    def step(case, runs):
-        simulation = Simulation(case.width, runs, checkpoints=1, dtype="float32", device="cuda")
-        problems = (
-            Problem("x1", case.dim, steps=n, batch_size=case.batch) for n in (1, case.steps + 1)
-        )
-        short, long = (
-            best_time(lambda p=p: train(p, simulation, progress=False)) for p in problems
-        )
-        return (long - short) / case.steps
-
-    wide, many = Case(10_000, 100, steps=300, dim=784), Case(steps=5000)
-    print(
-        f"Width 10,000: {step(wide, 1):.2e} s a step, "
-        f"autograd {best_time(autograd_run(wide, device='cuda')) / wide.steps:.2e}"
-    )
-    print(
-        f"20 runs: {step(many, 20):.2e} s a step, "
-        f"JAX {best_time(jax_run(many, 20)) / many.steps:.2e}"
-    )
-
-
 if __name__ == "__main__":
-    for job in (commands, gram, adversarial, memory, gpu):
+    for job in (commands, gram, adversarial, memory):
         if job.__name__ in sys.argv[1:] or not sys.argv[1:]:
             job()

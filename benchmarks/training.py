@@ -38,7 +38,7 @@ SHARED = {
 }
 
 
-def ours(case, threads, runs=None):
+def ours(case, threads, runs=None, device="cpu"):
     """Give the seconds for each step of each run, through `train`, less its fixed costs."""
     from network import Simulation, train
     from spectral import Architecture, Problem
@@ -63,7 +63,7 @@ def ours(case, threads, runs=None):
         checkpoints=1,
         threads=threads,
         dtype="float32",
-        device="cpu",
+        device=device,
     )
 
     def seconds(steps):
