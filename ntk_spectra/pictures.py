@@ -1,5 +1,7 @@
 """The options that lay out a picture for a paper."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -7,6 +9,7 @@ from typer import Option
 from spectral import InputError
 
 if TYPE_CHECKING:
+    from validation import Result
     from validation.reporting.page import SizeLike
 
 FigureSize = Annotated[
@@ -17,7 +20,17 @@ PanelIndex = Annotated[int | None, Option(min=0, help="Draw only this panel, cou
 Title = Annotated[bool, Option(help="Draw the picture's heading.")]
 
 
-def size_of(text: str | None) -> "SizeLike | None":
+def saver(
+    figure_size: str | None, panel: int | None, *, title: bool, overwrite: bool
+) -> Callable[["Result", Path], None]:
+    """Check the options before any work, and give a function that saves a picture with them."""
+    size = _size_of(figure_size)
+    return lambda result, path: result.save_figure(
+        path, overwrite=overwrite, panel=panel, size=size, title=title
+    )
+
+
+def _size_of(text: str | None) -> "SizeLike | None":
     """Read and check a size such as 3.4 or 7x2.5."""
     if text is None:
         return None

@@ -223,6 +223,5 @@ def redraw(
     """Draw a saved result again from its numbers, at any size."""
     import validation
 
-    _drawn(validation.load_result(result), bounds).save_figure(
-        picture, overwrite=overwrite, panel=panel, size=pictures.size_of(figure_size), title=title
-    )
+    save = pictures.saver(figure_size, panel, title=title, overwrite=overwrite)
+    save(_drawn(validation.load_result(result), bounds), picture)

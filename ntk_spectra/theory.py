@@ -7,6 +7,7 @@ from typer import Argument, Context, Option
 
 import spectral
 from ntk_spectra import options as o
+from ntk_spectra import pictures
 from spectral import InputError
 from spectral.eigen import grids
 from spectral.eigen.symbolic import exact_table
@@ -64,10 +65,16 @@ def eigenvalues(
     columns: Annotated[str | None, Option(help="Only these, as in degree,eigenvalue.")] = None,
     format: o.Format = "text",
     plot: Annotated[Path | None, Option(help="Also draw to this .png, .pdf or .svg file.")] = None,
+    figure_size: pictures.FigureSize = None,
+    panel: pictures.PanelIndex = None,
+    title: pictures.Title = True,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Tabulate a kernel's eigenvalues, on the sphere, on the cube or on data."""
     require_choice("format", format, FORMATS)
+    if plot is None:
+        o.refuse_with(context, "without --plot", "figure_size", "panel", "title")
+    save = pictures.saver(figure_size, panel, title=title, overwrite=overwrite)
     kernels: dict[grids.Label, spectral.Kernel]
     if kernel is not None:
         o.refuse_with(context, "with --kernel", *ARCHITECTURE_KEYS, "layers", "by_layer", "nngp")
@@ -91,7 +98,7 @@ def eigenvalues(
         if plot:
             from validation import plot_gram_spectrum
 
-            plot_gram_spectrum(found).save_figure(plot, overwrite=overwrite)
+            save(plot_gram_spectrum(found), plot)
         return
     o.refuse_with(context, "without --data", "top", "device")
     if exact:
@@ -120,7 +127,7 @@ def eigenvalues(
     if plot:
         from validation import plot_spectra
 
-        plot_spectra(*spectra.values()).save_figure(plot, overwrite=overwrite)
+        save(plot_spectra(*spectra.values()), plot)
 
 
 def target(

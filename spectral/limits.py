@@ -40,6 +40,7 @@ SWEEP_CELLS = 100_000
 MODEL_DEGREE = 64
 CIRCLES = 10**6
 OPTIMISERS = 24
+FIGURE_INCHES = 30
 SEED = 2**63
 
 _ceiling: ContextVar[float] = ContextVar("ceiling", default=math.inf)

@@ -55,6 +55,13 @@ def test_eigenvalues(run):
     assert "indefinite" in run("eigenvalues --kernel abs(t) --plot spectrum.svg")
 
 
+def test_a_plot_of_eigenvalues_takes_a_size_and_a_panel(run, tmp_path):
+    run("eigenvalues --plot column.svg --figure-size 3.5 --panel 0")
+    picture = (tmp_path / "column.svg").read_text()
+    assert 'width="252pt"' in picture and "Eigenvalues" in picture and "h(t)" not in picture
+    assert "without --plot" in run("eigenvalues --figure-size 3.5", 2)
+
+
 def test_target_predict_and_plan(run, reference):
     # In dim 5, E[x1⁴] - E[x1²]² = 3/35 - 1/25.
     assert "8/175" in run("target x1^2")

@@ -19,7 +19,6 @@ SizeLike: TypeAlias = float | tuple[float, float]
 
 # All lengths are in inches.
 NARROWEST_PANEL = 2.0
-_LONGEST_SIDE = 30
 _LOWEST_AXES, _HIGHEST_AXES = 0.7, 3.2
 _ASPECT = 0.72
 """The height of a pair of axes over its width, unless the figure's height is given."""
@@ -48,10 +47,10 @@ def read_size(size: SizeLike) -> Size:
     if not 1 <= len(sides) <= 2:
         raise InputError(f"A figure's size is a width, or a width and a height, not {size!r}.")
     found = Size(*(limits.require_positive("A figure's size in inches", side) for side in sides))
-    if found.width < NARROWEST_PANEL or max(sides) > _LONGEST_SIDE:
+    if found.width < NARROWEST_PANEL or max(sides) > limits.FIGURE_INCHES:
         raise InputError(
             f"A figure's size is in inches. Its width is at least {NARROWEST_PANEL:g}, and each "
-            f"side is at most {_LONGEST_SIDE}, so it cannot be {size!r}."
+            f"side is at most {limits.FIGURE_INCHES}, so it cannot be {size!r}."
         )
     return found
 
