@@ -139,11 +139,16 @@ def checkpoints_of(text: str | None) -> int | list[int] | None:
     return numbers if "," in text else numbers[0]
 
 
+def was_typed(context: Context, name: str) -> bool:
+    """Say whether an option was given, and is not only at its default."""
+    source = context.get_parameter_source(name)
+    return source is not None and source.name == "COMMANDLINE"
+
+
 def refuse_with(context: Context, option: str, *names: str) -> None:
     """Refuse options that were typed but would be ignored."""
     for name in names:
-        source = context.get_parameter_source(name)
-        if source is not None and source.name == "COMMANDLINE":
+        if was_typed(context, name):
             raise InputError(f"--{name.replace('_', '-')} has no meaning {option}.")
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 import spectral
 from ntk_spectra import options as o
 from ntk_spectra import pictures
+from ntk_spectra.width_plans import plan_with_width
 from spectral import InputError
 from spectral.eigen import grids
 from spectral.eigen.symbolic import exact_table
@@ -181,7 +182,11 @@ def plan(
         float, Option(help="The error to reach, as a share of the starting error.")
     ] = 0.1,
     width: Annotated[
-        int | None, Option(help="Answer for this width, from forecasts.  [default: infinite]")
+        str | None,
+        Option(
+            metavar="N|auto",
+            help="Answer for this width, or find one, from forecasts.  [default: infinite]",
+        ),
     ] = None,
     precision: o.Precision = None,
     device: o.Device = "auto",
@@ -195,19 +200,7 @@ def plan(
         _refuse_device_without_data(context, "without --width or --data")
         o.show(spectral.plan(o.problem_of(context), error=error), format)
         return
-    problem = o.problem_of(context)
-    from validation import plan_at_width
-
-    table = plan_at_width(
-        problem,
-        width=width,
-        error=error,
-        precision=precision,
-        seed=context.params["seed"],
-        threads=threads,
-        device=device,
-    )
-    o.show(table, format)
+    o.show(plan_with_width(context), format)
 
 
 def _refuse_device_without_data(context: Context, reason: str) -> None:
