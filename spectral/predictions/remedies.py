@@ -24,6 +24,8 @@ _SAFE_SHARE = 0.5
 _WORTHWHILE = 1.5
 """A further change is named only if it saves this factor in steps."""
 _BIAS_STD = 1.0
+_FEW_POINTS = 500
+"""On more points, trying the whole kernel can take ten times as long as the plan itself."""
 
 Changes = Mapping[str, str | float]
 
@@ -106,7 +108,7 @@ def _networks(problem: Problem, error: float) -> Iterator[_Variant]:
         problem = replace(problem, architecture=replace(problem.architecture, bias_std=_BIAS_STD))
         changes = {**changes, "bias_std": _BIAS_STD}
     yield _Variant(changes, problem.dynamics, problem.whole_dynamics)
-    if problem.has_silent_layers:
+    if problem.has_silent_layers and (has_degrees or (problem.domain.size or 0) <= _FEW_POINTS):
         whole = problem.whole_dynamics
         yield _Variant({**changes, "init": "mirrored"}, whole, whole)
 
