@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -140,9 +140,9 @@ def train(
     def work(group: range) -> list[Readings]:
         report(0)
         # Another process can take a card's memory at any time, so a smaller group may still fit.
-        with suppress(torch.OutOfMemoryError), working_on(execution.device):
+        with suppress(torch.OutOfMemoryError), working_on(execution.device), ExitStack() as ending:
             trained, readings = _train_group(
-                problem, simulation, execution, group, steps, probes, report, stand_in, own
+                problem, simulation, execution, group, steps, probes, report, stand_in, own, ending
             )
             if keep_networks:
                 networks.update(zip(group, _networks_in(trained), strict=True))
@@ -204,6 +204,7 @@ def _train_group(
     report: Callable[[int], None],
     stand_in: StandIn | None,
     own: OwnTraining | None,
+    ending: ExitStack,
 ) -> tuple[Model, list[Readings]]:
     """Train the runs with these numbers together. Give them, and each one's readings."""
     variant = stand_in or own
@@ -215,7 +216,7 @@ def _train_group(
     if own:
         step = OptimiserStep(model, own.optimiser, problem.lr)
     else:
-        step = execution.step(model, problem.optimiser)
+        step = ending.enter_context(closing(execution.step(model, problem.optimiser)))
         step.share_among(execution.team)
     histories = [
         History(model.run(index), problem, simulation, probes, rng, error_probe=stand_in)

@@ -59,6 +59,9 @@ class Step(ABC, Generic[ModelT]):
     def share_among(self, threads: int) -> None:
         """Offer this many threads to each run. Using them must not change the result."""
 
+    def close(self) -> None:
+        """Free what the step holds on a card, even if a traceback keeps the step alive."""
+
     @abstractmethod
     def advance(self, points: Array, labels: Array, rates: Array) -> None:
         """Take one step on the loss ½(y - f)² for each rate, changing the weights in place.

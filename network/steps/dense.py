@@ -44,6 +44,9 @@ class DenseStep(Step[Network]):
 
         self._pace.run(on_threads, len(rates))
 
+    def close(self) -> None:
+        self._replay.close()
+
     def _take_steps(self, points: Tensor, labels: Tensor, factors: Tensor, rates: Tensor) -> None:
         network, velocity = self.model, self._velocity
         for batch, targets, factor, rate in zip(points, labels, factors, rates, strict=True):

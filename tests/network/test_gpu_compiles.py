@@ -21,6 +21,7 @@ for kernel, chosen in cases:
         fixed = {name: value for name, value in chosen.items() if name in kernel.arg_names}
         types = kernel.fn.__annotations__
         kinds = {name: "i32" if types[name] is int else pointer for name in kernel.arg_names}
+        kinds |= {"stride": "i64"} if "stride" in kinds else {}
         kinds |= dict.fromkeys(fixed, "constexpr")
         source = triton.compiler.ASTSource(kernel, kinds, fixed)
         print(len(triton.compile(source, target=GPUTarget("cuda", 90, 32)).asm["cubin"]))

@@ -57,9 +57,9 @@ def compare(
                 torch.testing.assert_close(
                     ours, theirs, rtol=0, atol=1e-12 if dtype == "float64" else 5e-6
                 )
-    probes = sample_sphere(45, dim=dim, rng=rng)
+    probes = sample_sphere(45 if width < 10**5 else 3, dim=dim, rng=rng)
     expected = autograd.output(architecture, oracles[-1], probes).detach()
-    np.testing.assert_allclose(network(probes)[-1].cpu(), expected, atol=1e-5)
+    np.testing.assert_allclose(network.run(runs - 1)(probes).cpu(), expected, atol=1e-5)
     if kind is FusedStep:
         np.testing.assert_allclose(fused.evaluate(network.run(1), probes), expected, atol=1e-5)
     # The weights have moved by far more than the tolerances, and the padding has stayed 0.

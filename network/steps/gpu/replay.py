@@ -59,6 +59,10 @@ class Replay:
                 self._is_warm = True
             done += length
 
+    def close(self) -> None:
+        """Free the graphs. Done later, that could free working memory which newer ones share."""
+        self._recordings.clear()
+
     def _replay(self, take_steps: Callable[..., None], samples: list[Tensor]) -> None:
         length = len(samples[0])
         if length not in self._recordings:

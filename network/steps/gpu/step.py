@@ -68,6 +68,9 @@ class TritonStep(Step[Network]):
             self._replay.run(self._take_steps, firsts[own], targets[own], by_step[own])
         coast(len(rates))
 
+    def close(self) -> None:
+        self._replay.close()
+
     def _take_steps(self, firsts: Tensor, labels: Tensor, gains: Tensor) -> None:
         jobs = [
             partial(lane.take_steps, firsts[:, own], labels[:, own], gains)
