@@ -42,7 +42,7 @@ def _read_width(text: str) -> int | None:
 
 
 def _validate_command(context: Context, problem: Problem, width: int, steps: int) -> str:
-    from validation.forecasting.plans.width_plan import runs_to_check
+    from validation.forecasting.plans.width_plan import POINTS_TO_CHECK, runs_to_check
 
     words = ["ntk-spectra", "validate"]
     for name, value in context.params.items():
@@ -50,7 +50,7 @@ def _validate_command(context: Context, problem: Problem, width: int, steps: int
             words += _as_typed(f"--{name.replace('_', '-')}", value)
     runs = runs_to_check(problem, width, steps)
     words += ["--width", str(width), "--steps", str(steps), "--runs", str(runs)]
-    return shlex.join([*words, "--out", f"width-{width}"])
+    return shlex.join([*words, "--test-points", str(POINTS_TO_CHECK), "--out", f"width-{width}"])
 
 
 def _as_typed(option: str, value: object) -> list[str]:

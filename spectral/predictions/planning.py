@@ -236,4 +236,6 @@ def _obstacle(problem: Problem, answers: _Answers, error: float) -> str:
         if math.isnan(answers.floor):
             return "not in any run that can be followed, as those eigenvalues are 0 or tiny."
         return "it would take more than 1e16 steps."
-    return "the floor is higher. Lower lr or noise, or raise the batch size."
+    share = problem.noise / math.sqrt(problem.dynamics.start)
+    cause = f", as the noise is {share:.2g} times the starting error" if share > 1 else ""
+    return f"the floor is higher{cause}. Lower lr or noise, or raise the batch size."

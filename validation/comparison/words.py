@@ -38,6 +38,9 @@ def comparison_notes(comparison: Comparison) -> list[str]:
         notes.append(f"The forecast is measured, not derived. {basis(whole.forecast)}")
     elif comparison.finite_width_from_step is not None:
         notes.append("Ask for the forecast (--forecast) to test the rest of the curve.")
+    if comparison.runs.simulation.runs > 1:
+        on_data = comparison.runs.problem.domain.harmonic_target is None
+        notes.append(f"A ± is one standard error{', for these very points' if on_data else ''}.")
     return [*notes, *comparison.prediction.remarks(), _bounds(comparison)]
 
 
@@ -113,7 +116,7 @@ def _reason(comparison: Comparison) -> str:
     if comparison.remedy is None:
         return f"{_difference(comparison)} The runs contradict this kernel."
     if comparison.speed.verdict == Verdict.AGREES:
-        doubt = "Later they lie far from the curve, but that may be chance."
+        doubt = "Later they lie far from the infinite-width curve, but are too few to be sure."
     else:
         doubt = f"A kernel that is off by a factor of {RIVAL_FACTOR:g} is not ruled out."
     return f"{doubt} {_advice(comparison.remedy)}"

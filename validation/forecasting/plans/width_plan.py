@@ -12,8 +12,10 @@ from validation.forecasting.record import Forecast, Status
 from validation.forecasting.report import basis
 from validation.reporting.results import Row
 
-_FEWEST_RUNS, _MOST_RUNS, _WORK_TO_CHECK = 4, 20, 3e12
+_FEWEST_RUNS, _MOST_RUNS, _WORK_TO_CHECK = 8, 20, 3e12
 """A check by training gets the runs that some minutes of one core buy, within these limits."""
+POINTS_TO_CHECK = 1000
+"""With the usual 200 test points, their luck would hide whether the error was reached."""
 _COLUMNS = ("width", "steps", "steps_low", "steps_high", "work", "last_error", "outcome")
 
 
@@ -101,7 +103,8 @@ class WidthPlan(Tabular):
             ]
         count, low, high = crossing(chosen, self.error).counts()
         runs = runs_to_check(self.problem, chosen.width, steps)
-        in_python = f"validate(problem.with_steps({steps}), Simulation({chosen.width}, {runs=}))"
+        simulation = f"Simulation({chosen.width}, {runs=}, test_points={POINTS_TO_CHECK})"
+        in_python = f"validate(problem.with_steps({steps}), {simulation})"
         return [
             f"Train width {chosen.width:,} for {steps:,} steps. The error falls to {goal} in "
             f"about {count:,} steps (95%: {low:,} to {high:,}).",
