@@ -142,3 +142,26 @@ def test_a_pdf_for_a_column_has_its_size_and_fonts_that_publishers_take(tmp_path
 def test_a_figure_that_cannot_be_drawn_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         wordy(["line"]).figure(**options)
+
+
+def test_relative_spectra_lose_their_scale():
+    kernel = ntk(Architecture())
+    small, large = (spectrum(factor * kernel, dim=5, max_degree=12) for factor in (1, 40))
+    listed = ListedSpectrum(7 * small.eigenvalues, dim=5, trace=7 * kernel.trace)
+    result = plot_spectra(small, large, listed, relative=True)
+    for series in result.panels[0].series[:3]:
+        # The default kernel has h(1) = depth/2^depth.
+        np.testing.assert_allclose(10**series.y, small.eigenvalues / (4 / 16), rtol=1e-12)
+    assert result.table["y_is"][0] == "log₁₀ |eigenvalue/h(1)|"
+
+
+def test_a_short_table_shows_only_known_digits():
+    rows = [
+        {"step": 0, "value": 1.0, "value_stderr": 5e-17, "bound": None},
+        {"step": 9, "value": 0.943923, "value_stderr": 0.000612, "bound": None},
+        {"step": 20, "value": None, "value_stderr": None, "bound": None},
+    ]
+    result = Result("validate", "", {}, [], rows=rows)
+    lines = result.short_table().render("csv").splitlines()
+    assert lines == ["step,value,value_stderr", "0,1.0,0.0", "9,0.9439,0.00061", "20,,"]
+    assert list(result.short_table("value", "step").columns) == ["value", "step"]

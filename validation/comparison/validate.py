@@ -96,14 +96,16 @@ def validate(
         foreseen = forecast_beside(predict(problem, checkpoints=shown), simulation, True, progress)
     runs = train(problem, replace(simulation, checkpoints=steps), progress=progress)
     comparison = compare(runs, prediction, foreseen)
+    title, decay = run_title(runs), decay_panel(comparison, axis)
+    scores = score_panels(runs, prediction, positions(problem, axis), AXES[axis])
+    if scores:
+        # Beside other panels this one needs a name, so the verdict joins the figure's heading.
+        title, decay = f"{title}\n{decay.title}", replace(decay, title="Training error")
     return Result(
         kind="validate",
-        title=run_title(runs),
+        title=title,
         settings=run_settings(runs),
-        panels=[
-            decay_panel(comparison, axis),
-            *score_panels(runs, prediction, positions(problem, axis), AXES[axis]),
-        ],
+        panels=[decay, *scores],
         findings=comparison_findings(comparison),
         notes=comparison_notes(comparison),
         rows=curve_rows(comparison, shown),

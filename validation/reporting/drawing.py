@@ -31,7 +31,7 @@ _PANEL_WIDTH, _NARROW_PANEL = 4.6, 3.0
 """In inches: the usual width of a panel, and that below which fewer ticks fit."""
 _WIDEST_PAGE, _PAPER_FONT_SIZE = 8.5, 8
 """A figure that fits on a page has type of this many points, unless rcParams set another."""
-_LONGEST_TEXT = 120
+_LONGEST_TEXT, _MOST_LINES = 120, 4
 _LONGEST_LABEL_IN_TWO_COLUMNS = 30
 _SHORT_RANGE = 300
 """A logarithmic axis whose ends differ by less than this factor gets ordinary numbers as ticks."""
@@ -182,6 +182,8 @@ def _plain_ticks(axis: Axis, *, is_narrow: bool) -> None:
 
 def _literal(text: str) -> str:
     """Keep text from running off the page, and from being read as mathematics."""
-    if len(text) > _LONGEST_TEXT:
-        text = text[: _LONGEST_TEXT - len("...")] + "..."
-    return text.replace("$", r"\$")
+    lines = [
+        line if len(line) <= _LONGEST_TEXT else line[: _LONGEST_TEXT - len("...")] + "..."
+        for line in text.split("\n")[:_MOST_LINES]
+    ]
+    return "\n".join(lines).replace("$", r"\$")

@@ -16,6 +16,7 @@ import numpy as np
 
 from spectral import InputError, Table
 from spectral.errors import require_choice
+from spectral.numerics.digits import brief_error, known_digits
 from validation.reporting.drawing import IMAGE_FORMATS, draw, render
 from validation.reporting.figures import Panel
 from validation.reporting.page import SizeLike
@@ -36,6 +37,7 @@ Findings = dict[str, Any]
 # The names of the table and the picture, by the result's kind.
 _FILE_NAMES = {"validate": ("curve", "decay"), "sweep": ("results", "sweep")}
 _USUAL_FILE_NAMES = ("numbers", "figure")
+_ROUNDING = 1e-14
 _SCREEN_DPI, _PRINT_DPI = 160, 300
 _BOUND_LABELS = ("Corollary 4", "Theorem 3")
 """The paper's bounds are known by their labels, which results of every release have."""
@@ -72,6 +74,14 @@ def result_paths(kind: str, folder: str | Path, image_format: str = "png") -> li
 def reserve(kind: str, folder: str | Path, *, overwrite: bool, image_format: str = "png") -> None:
     """Fail now, and not after the work, if a result could not be saved here."""
     require_room(result_paths(kind, folder, image_format), overwrite=overwrite)
+
+
+def _to_its_error(value: float | None, error: float | None) -> tuple[object, object]:
+    if value is None or error is None:
+        return value, error
+    # Runs that all give one value still differ from their mean by rounding.
+    error = 0.0 if error < _ROUNDING * abs(value) else float(error)
+    return known_digits(float(value), error), brief_error(error)
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,6 +130,23 @@ class Result:
             for series in panel.series
             for x, y, band in np.broadcast(series.x, series.y, np.asarray(series.band))
         )
+
+    def short_table(self, *columns: str) -> Table:
+        """Give the main table for a paper, with no digit that a standard error leaves open.
+
+        Args:
+            *columns: Those to keep, in order. By default all that are not empty.
+
+        Returns:
+            The table. A column that has a `_stderr` is rounded to that error's first digit.
+        """
+        cells = dict(self.table.columns)
+        for name, values in self.table.columns.items():
+            if errors := cells.get(f"{name}_stderr"):
+                rounded = zip(*map(_to_its_error, values, errors), strict=True)
+                cells[name], cells[f"{name}_stderr"] = map(list, rounded)
+        filled = [name for name, own in cells.items() if any(cell is not None for cell in own)]
+        return Table.of(cells).select(*(columns or filled))
 
     def without_bounds(self) -> Result:
         """Leave the lines of Corollary 4 and Theorem 3 out of the figure.

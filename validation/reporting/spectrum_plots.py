@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from spectral import GramSpectrum, InputError, ListedSpectrum, Spectrum
+from spectral import GramSpectrum, InputError, ListedSpectrum, Spectrum, limits
 from spectral.arrays import Array
 from spectral.kernels.networks import NetworkKernel
 from spectral.numerics import cube
@@ -26,7 +27,9 @@ _ANGLES = 301
 """A kernel is drawn at this many even angles, whose cosines crowd near ±1, where it is steep."""
 
 
-def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()) -> Result:
+def plot_spectra(
+    *spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = (), relative: bool = False
+) -> Result:
     """Show eigenvalues with their asymptotic slope, and each kernel beside its expansion.
 
     The slope is the known limit and is never fitted: in high dimension it sets in very late.
@@ -36,6 +39,7 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
         *spectra: From 1 to 24 results of `spectrum` or `model_spectrum`, or other lists of
             eigenvalues by degree. Each gets a colour.
         labels: What the legend calls them. By default, what sets each apart.
+        relative: Whether to divide each by its trace h(1), so that only their shapes differ.
 
     Returns:
         A figure, with a second panel if each spectrum has a kernel. Its table lists the points.
@@ -49,25 +53,38 @@ def plot_spectra(*spectra: Spectrum | ListedSpectrum, labels: Sequence[str] = ()
     decay, kernels, notes = [], [], []
     is_short = max(len(found.eigenvalues) - 1 for found in spectra) <= _LONGEST_SHORT_SPECTRUM
     style = Style.OBSERVED if is_short else Style.POINTS
+    units = [_trace(found) if relative else 1 for found in spectra]
     for colour, (found, label) in enumerate(zip(spectra, labels or usual_labels, strict=True)):
         if isinstance(found, ListedSpectrum):
-            decay.append(_listed_series(found, label, colour))
+            decay.append(_listed_series(found, label, colour, units[colour]))
             continue
         degrees = np.arange(found.max_degree + 1)
-        decay.append(Series(label, degrees, _logs(found), style, colour))
-        kernels += _kernel_series(found, label, colour)
+        decay.append(Series(label, degrees, _logs(found, units[colour]), style, colour))
+        kernels += _kernel_series(found, label, colour, units[colour])
         notes += found.remarks()
-    decay += _slope_guides(spectra)
+    decay += _slope_guides(spectra, units)
+    over = "/h(1)" if relative else ""
     xscale: Scale = "linear" if is_short else "symlog"
-    panels = [Panel("Eigenvalues", "degree", "log₁₀ |eigenvalue|", decay, xscale, "linear")]
+    panels = [Panel("Eigenvalues", "degree", f"log₁₀ |eigenvalue{over}|", decay, xscale, "linear")]
     if all(isinstance(found, Spectrum) for found in spectra):
         heading = "Kernel (solid) and its truncated expansion (dashed)"
-        panels.append(Panel(heading, "t = ⟨x, x′⟩", "h(t)", kernels, yscale="linear"))
+        panels.append(Panel(heading, "t = ⟨x, x′⟩", f"h(t){over}", kernels, yscale="linear"))
     settings: Settings = {
         "kernel": names,
         "dim": [found.dim for found in spectra],
     }
-    return Result("spectra", title, settings, panels, notes=list(dict.fromkeys(notes)))
+    result = Result("spectra", title, settings, panels, notes=list(dict.fromkeys(notes)))
+    # The first panel plots logarithms, which its rows must not pass off as eigenvalues.
+    meanings = {panel.title: panel.ylabel for panel in panels}
+    rows = [row | {"y_is": meanings[row["panel"]]} for row in result.table.rows()]
+    return replace(result, rows=rows)
+
+
+def _trace(found: Spectrum | ListedSpectrum) -> float:
+    if isinstance(found, Spectrum):
+        found.kernel.require_finite()
+    trace = found.trace if isinstance(found, ListedSpectrum) else found.kernel.trace
+    return limits.require_positive("For a relative plot, h(1)", trace)
 
 
 def _title_and_labels(spectra: Sequence[Spectrum | ListedSpectrum]) -> tuple[str, list[str]]:
@@ -89,24 +106,28 @@ def _traits(found: Spectrum | ListedSpectrum) -> list[str]:
     return [kind, *found.kernel.architecture.traits, place]
 
 
-def _listed_series(found: ListedSpectrum, label: str, colour: int) -> Series:
+def _listed_series(found: ListedSpectrum, label: str, colour: int, unit: float) -> Series:
     """Give the eigenvalues that stand out from 0, with a band of two standard errors."""
     if found.dim is None:
         raise InputError(f"The plot is by degree, so the {found.name} needs a dim.")
     values = np.where(found.eigenvalues > _CLEAR * found.errors, found.eigenvalues, np.nan)
     band = 2 * found.errors / values / math.log(10)
-    return Series(label, np.arange(len(values)), np.log10(values), Style.OBSERVED, colour, band)
+    return Series(
+        label, np.arange(len(values)), np.log10(values / unit), Style.OBSERVED, colour, band
+    )
 
 
-def _logs(found: Spectrum) -> Array:
-    return np.asarray(found.log_eigenvalues / math.log(10))
+def _logs(found: Spectrum, unit: float) -> Array:
+    return np.asarray(found.log_eigenvalues / math.log(10) - math.log10(unit))
 
 
-def _slope_guides(spectra: Sequence[Spectrum | ListedSpectrum]) -> list[Series]:
+def _slope_guides(
+    spectra: Sequence[Spectrum | ListedSpectrum], units: Sequence[float]
+) -> list[Series]:
     """Give one line for each limiting slope, just above the highest degrees that have it."""
     groups: dict[float, list[int]] = {}
     computed = {index: found for index, found in enumerate(spectra) if isinstance(found, Spectrum)}
-    logs = {index: _logs(found) for index, found in computed.items()}
+    logs = {index: _logs(found, units[index]) for index, found in computed.items()}
     for index, found in computed.items():
         excess = found.kernel.hints.decay_excess
         is_long = np.isfinite(logs[index][_LONGEST_SHORT_SPECTRUM + 1 :]).any()
@@ -128,7 +149,7 @@ def _slope_guides(spectra: Sequence[Spectrum | ListedSpectrum]) -> list[Series]:
     return guides
 
 
-def _kernel_series(found: Spectrum, label: str, colour: int) -> list[Series]:
+def _kernel_series(found: Spectrum, label: str, colour: int, unit: float) -> list[Series]:
     """Give the kernel and its expansion. The first panel's legend serves for their colours."""
     cosines = np.cos(np.linspace(np.pi, 0, _ANGLES))
     if found.space == CUBE:
@@ -137,8 +158,8 @@ def _kernel_series(found: Spectrum, label: str, colour: int) -> list[Series]:
         cosines = cosines[np.abs(cosines - pole.place) > 1 / _ANGLES]
     truncated, cut = found.truncated_kernel(cosines), f"{label}, up to degree {found.max_degree}"
     return [
-        Series(label, cosines, found.kernel(cosines), Style.EXACT, colour, in_legend=False),
-        Series(cut, cosines, truncated, Style.BOUND, colour, in_legend=False),
+        Series(label, cosines, found.kernel(cosines) / unit, Style.EXACT, colour, in_legend=False),
+        Series(cut, cosines, truncated / unit, Style.BOUND, colour, in_legend=False),
     ]
 
 
