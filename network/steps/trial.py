@@ -20,9 +20,10 @@ _CASES = (
     (replace(_ARCHITECTURE, activation="erf", residual=0.7), Momentum(batch_size=1, momentum=0.5)),
 )
 """Between them these take every branch of the kernels."""
-_WIDTH = 270
-"""It is a multiple of no tile of the Triton kernels."""
-_RUNS, _STEPS, _DIM, _RATE = 2, 2, 3, 0.2
+_WIDTH = 140
+"""It spans several tiles of the Triton kernels, and is a multiple of none."""
+_RUNS, _STEPS, _DIM, _RATE = 2, 3, 3, 0.2
+"""The first step is plain, the second is recorded, and the third replays it on new samples."""
 _TOLERANCES = {"float32": 1e-3, "float64": 1e-9}
 """How far the card's update may lie from the CPU's, as a share of the largest update."""
 
