@@ -61,7 +61,7 @@ def test_a_planted_excess_decides_the_width_and_the_steps(planted):
         assert row["steps"] == pytest.approx(expected, rel=0.02)
     assert (infinite["width"], infinite["steps"]) == (math.inf, np.argmax(exact <= 0.2))
     assert (found.steps, rows[1]["work"]) == (rows[1]["steps_high"], 1)
-    assert f"with_steps({found.steps}), Simulation(256, runs=20)" in found.table().notes[1]
+    assert f"with_steps({found.steps}), Simulation(256, runs=20," in found.table().notes[1]
 
 
 def test_more_steps_let_a_narrower_network_do(planted):
