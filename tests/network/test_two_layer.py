@@ -70,6 +70,7 @@ def test_the_network_has_its_kernel(rng):
         (3, 10, [0.186, 0.046, 0.0170]),
     ],
 )
+@pytest.mark.slow
 def test_a_pseudo_network_approximates_a_zonal_polynomial(power, dim, expected, rng):
     coefficients = zonal_coefficients(
         lambda s: ((3 * s + 1) / 4) ** power, dim=dim, max_degree=power

@@ -39,6 +39,7 @@ def both_ways(formula, dim):
 
 
 @pytest.mark.parametrize(("formula", "dim"), CASES)
+@pytest.mark.slow
 def test_errors_cover_the_exact_energies_and_curve(formula, dim):
     exact, estimated = both_ways(formula, dim)
     truth = exact.split(100).values

@@ -116,6 +116,7 @@ def test_coupling_exponents():
         pytest.param(TRIALS[2], 0.85, 0.05, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_adversarial_training_lowers_the_robust_loss(trial, plain, adversarial):
     result = adversarial_study(**trial, runs=2)
     before, after = result.findings["final"]

@@ -46,6 +46,7 @@ def test_a_command_shows_bars_only_if_it_may(command, bars, two_classes):
     assert bars
 
 
+@pytest.mark.slow
 def test_a_sweep_is_silent_on_its_threads(bars, tmp_path, undrawn):
     study = {"target": "sign(x1)", "steps": [20, 30], "width": 32, "runs": 3}
     validation.sweep(study, tmp_path, progress=False)
