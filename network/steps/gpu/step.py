@@ -17,7 +17,7 @@ from spectral.arrays import Array
 from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
 
 _LANES = 4
-"""The runs are split in so many lanes, which keep the memory busy in each other's pauses."""
+"""The runs are split in so many lanes, so that each can use the memory in the others' pauses."""
 
 
 class TritonStep(Step[Network]):
