@@ -53,11 +53,15 @@ def run_work(problem: Problem, *, width: int, test_points: int, blocks: int = 1)
     return float(blocks * block + drawing + _CHECKPOINT * _USUAL_CHECKPOINTS)
 
 
+def training_work(problem: Problem, simulation: Simulation) -> float:
+    """Estimate the cost of all of a simulation's runs, in weight updates."""
+    points = problem.domain.test_size(simulation.test_points)
+    return simulation.runs * run_work(problem, width=simulation.width, test_points=points)
+
+
 def card_is_faster(problem: Problem, simulation: Simulation) -> bool:
     """Estimate whether a GPU would finish sooner than all of this machine's cores."""
-    points = problem.domain.test_size(simulation.test_points)
-    work = simulation.runs * run_work(problem, width=simulation.width, test_points=points)
-    on_one_core = _UPDATE_SECONDS * work
+    on_one_core = _UPDATE_SECONDS * training_work(problem, simulation)
     # Cores beyond one for each run add little, and `threads` may not change the result.
     on_cpu = on_one_core / min(limits.usable_cores(), simulation.runs)
     layer = _CARD_LAYER_SECONDS if batch_size(problem) == 1 else _CARD_BATCH_LAYER_SECONDS

@@ -10,7 +10,7 @@ import numpy as np
 
 from network import Simulation
 from network.models.initialisation import require_pairable
-from network.work import run_work
+from network.work import training_work
 from spectral import InputError, Prediction, Problem, limits, predict
 from spectral.errors import require_type
 from spectral.runtime.progress import obeys_progress, progress_bar
@@ -127,7 +127,7 @@ def forecast_beside(
     if wanted is None:
         if forecast_cost(problem, simulation) > 1:
             return None
-        most_work = _training_work(problem, simulation)
+        most_work = training_work(problem, simulation)
     elif wanted:
         most_work = math.inf
     else:
@@ -148,12 +148,7 @@ def forecast_cost(problem: Problem, simulation: Simulation) -> float:
         its first stand-ins cannot tell.
     """
     [width] = checked_widths(problem, simulation.width)
-    return expected_work(problem, width) / _training_work(problem, simulation)
-
-
-def _training_work(problem: Problem, simulation: Simulation) -> float:
-    points = problem.domain.test_size(simulation.test_points)
-    return simulation.runs * run_work(problem, width=simulation.width, test_points=points)
+    return expected_work(problem, width) / training_work(problem, simulation)
 
 
 def require_precision(precision: float | None) -> None:
