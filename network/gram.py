@@ -83,7 +83,7 @@ class GramCard:
             if self._has_room(size**2 / 2 + working):
                 columns = self.put(points)
                 strips = [
-                    self.block(entries, columns[: own.stop], points[own], points)
+                    self.block(entries, columns[: own.stop], points[own], points[: own.stop])
                     for own in _strips(size, size)
                 ]
                 return CardGram(self, strips)
@@ -114,13 +114,13 @@ class GramCard:
         return None
 
     def block(self, entries: Entries, right: Tensor, rows: Array, columns: Array) -> Tensor:
-        """Give the entries between `rows` and `right`, which holds the first of `columns`."""
+        """Give the entries between `rows` and `columns`, whose copy on the card is `right`."""
         if entries.cubics is None:
-            return self.put(entries.matrix(rows, columns[: len(right)], label=None))
+            return self.put(entries.matrix(rows, columns, label=None))
         cosines = self.put(rows) @ right.T
         near = (cosines.abs() > 1 - NEAR_POLE).view(-1).nonzero().view(-1)
         values = read_cubics(self.put(entries.cubics), cosines.clamp_(-1, 1), torch)
-        exact = entries.near_poles(rows, columns[: len(right)], near.cpu().numpy())
+        exact = entries.near_poles(rows, columns, near.cpu().numpy())
         values.view(-1)[near] = self.put(exact)
         return values
 
