@@ -2,13 +2,39 @@
 works on tiles that stay in the first-level cache, with a panel of columns in registers.
 """
 
-from network.compilation import compiled
-from network.steps.cpu.simd import fma, lanes, load, splat, store, total, zero_panel
+from network.compilation import compiled, inlined
+from network.steps.cpu.simd import (
+    fma,
+    lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+    zero_line,
+    zero_panel,
+)
 from network.steps.cpu.sparse_rows import Choices, Span, choose
 from spectral.arrays import Array
 
 TILE = 64
 """This many panels take 32 kB."""
+_NARROWEST_FETCHED = 600
+"""Shorter rows belong to networks that stay in the nearer caches anyway."""
+
+
+@inlined
+def _fetch_next(matrix: Array, row: int, column: int, tile: Span, columns: Span) -> None:
+    """Ask for one row of the tile that follows this one, which is to its right or else below.
+
+    A tile's rows are far apart, so the processor cannot guess them. `tile` is its shape.
+    """
+    (height, length), pitch = tile, matrix.shape[1]
+    if pitch >= _NARROWEST_FETCHED:
+        is_last = column + length >= columns[1]
+        start = (row + height) * pitch + columns[0] if is_last else row * pitch + column + length
+        for offset in range(0, length, lanes(zero_line(matrix))):
+            prefetch(matrix, start + offset)
 
 
 @compiled
@@ -17,6 +43,7 @@ def add_product(
 ) -> None:
     """out += gain·left·right, in these columns, skipping the zeros of `left`."""
     rows, factors, panel, pitch = choices.rows, choices.factors, zero_panel(right), right.shape[1]
+    tile = TILE, lanes(panel)
     for top in range(0, len(left), TILE):
         slots = min(TILE, len(left) - top)
         for low in range(0, left.shape[1], TILE):
@@ -26,6 +53,9 @@ def add_product(
                     factors[slot, i] *= gain
             for j in range(columns[0], columns[1], lanes(panel)):
                 for slot in range(slots):
+                    _fetch_next(out, top + slot, j, tile, columns)
+                    for ahead in range(low + slot, min(low + TILE, len(right)), slots):
+                        _fetch_next(right, ahead, j, tile, columns)
                     target = (top + slot) * out.shape[1] + j
                     sums = load(out, target, panel)
                     for i in range(choices.counts[slot]):
@@ -48,6 +78,8 @@ def backward(
                 choose(inputs[top + slot, low : low + height], choices, slot)
             for j in range(0, width, 2 * step):
                 for slot in range(slots):
+                    for ahead in range(low + slot, low + height, slots):
+                        _fetch_next(matrix, ahead, j, (height, 2 * step), (0, width))
                     source = (top + slot) * signals.shape[1] + j
                     first, second = (
                         load(signals, source, panel),
