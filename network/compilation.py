@@ -18,7 +18,8 @@ def compiled(
     function: Callable[_Arguments, _Result], **options: object
 ) -> Callable[_Arguments, _Result]:
     """Compile a function that allocates nothing, and so needs no reference counting."""
-    options |= {"nogil": True, "error_model": "numpy", "_nrt": False}
+    # A call passes every field of every array, which in a narrow network costs as much as the work.
+    options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
     # Numba notices a change only in the function's own file, and not in the files that it calls.
     # It names the cache after the function, so this name changes with any file of the package.
     function.__qualname__ += "_" + source_digest("network")

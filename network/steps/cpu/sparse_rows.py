@@ -7,14 +7,24 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from network.compilation import compiled, inlined
-from network.steps.cpu.simd import fma, lanes, load, prefetch, splat, store, total, zero_line
+from network.steps.cpu.simd import (
+    fma,
+    lanes,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+    zero_line,
+    zero_panel,
+)
 from network.steps.cpu.team import Member, own_part
 from spectral.arrays import Array
 
 Span: TypeAlias = tuple[int, int]
 """Where some rows or columns start and stop."""
 
-_NARROWEST_FETCHED = 256
+_NARROWEST_FETCHED = 400
 """Narrower networks stay in the nearest caches anyway."""
 
 
@@ -64,6 +74,34 @@ def forward(
 ) -> None:
     """out += share·inputs·matrix, in these columns, for the inputs that the slot lists."""
     rows, factors, count = choices.rows[slot], choices.factors[slot], choices.counts[slot]
+    start, stop = columns
+    if matrix.shape[1] < _NARROWEST_FETCHED:
+        start = _forward_in_panels(matrix, share, out, columns, rows[:count], factors)
+    if start < stop:
+        _forward_in_lines(matrix, share, out, (start, stop), rows, factors, count)
+
+
+@inlined
+def _forward_in_panels(
+    matrix: Array, share: float, out: Array, columns: Span, rows: Array, factors: Array
+) -> int:
+    """Keep a panel of sums in registers, which suits rows in cache. Give the first column left."""
+    panel, (start, stop) = zero_panel(matrix), columns
+    while start + lanes(panel) <= stop:
+        sums = load(out, start, panel)
+        for i in range(len(rows)):
+            weights = load(matrix, rows[i] * matrix.shape[1] + start, panel)
+            sums = fma(splat(share * factors[i], panel), weights, sums)
+        store(out, start, sums)
+        start += lanes(panel)
+    return start
+
+
+@inlined
+def _forward_in_lines(
+    matrix: Array, share: float, out: Array, columns: Span, rows: Array, factors: Array, count: int
+) -> None:
+    """Stream whole rows. Each sum is taken in the same order as in a panel."""
     line = zero_line(matrix)
     for i in range(0, count, 4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
