@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 from spectral import (
     Architecture,
@@ -140,6 +141,18 @@ def test_the_mini_batch_curve_is_within_one_percent(data, batch, rng):
     found = predict(problem, checkpoints=200)
     np.testing.assert_allclose(found.error, normalised_curve(problem), rtol=0.01)
     assert found.error_stderr[1:].all()
+
+
+def test_fifteen_passes_at_a_large_step_keep_to_their_stated_error(request):
+    """Stand-ins that only have the right total noise are 2% too low here, and claim 0.2%."""
+    points, digits = (own[:1000] for own in load_digits(return_X_y=True))
+    data = Dataset(points, np.where(digits >= 5, 1.0, -1.0))
+    problem = Problem(data, init="mirrored", lr=4.4, steps=15_000, noise=0)
+    whole = predict(problem, checkpoints=5).error
+    request.getfixturevalue("never_diagonalised")
+    found = predict(replace(problem), checkpoints=5)
+    np.testing.assert_allclose(found.error, whole, rtol=0.01)
+    assert np.all(np.abs(found.error - whole)[1:] <= 2 * found.error_stderr[1:])
 
 
 @pytest.mark.usefixtures("never_diagonalised")

@@ -241,7 +241,7 @@ class GramBasis:
             self._hold_first_eigenvector()
         self._cover(horizon)
         while not self.is_whole and not self.density.covers(horizon):
-            if not self._grow(self.density.krylov, _MOST_LEADING_RITZ_PAIRS):
+            if not self.refine_stand_ins():
                 break
 
     def _hold_first_eigenvector(self) -> None:
@@ -266,15 +266,20 @@ class GramBasis:
         """Resolve the spread of the eigenvalues more finely. Say whether that was possible."""
         return self._grow(self.density.krylov, _MOST_RITZ_PAIRS)
 
+    def refine_stand_ins(self) -> bool:
+        """Do the same for `directions`, which can afford fewer Ritz pairs."""
+        return self._grow(self.density.krylov, _MOST_LEADING_RITZ_PAIRS)
+
     @property
     def labelled(self) -> Eigenbasis:
         """Every eigenpair, or else the labels' Ritz pairs that are known so far."""
         return self.whole if self.is_whole else self._of_labels.gauss
 
-    def directions(self, exact: int, *, shifted_at: float | None) -> Directions:
+    def directions(self, exact: int, *, shifted_at: float | None, halved: bool) -> Directions:
         """Give every eigenvector, or else up to `exact` leading ones and stand-ins for the rest.
 
         `shifted_at` moves the stand-ins by their own error, as `Leading.counts` describes.
+        `halved` takes them from half of the products.
         """
         if self.is_whole:
             whole, counts = self.whole, np.ones(self.size)
@@ -282,9 +287,10 @@ class GramBasis:
                 whole.values, whole.vectors, whole.parts, counts, self.size, self.start_moments
             )
         self.leading_pairs(exact)
-        exact = max(1, min(exact, self.density.resolved(ROUGH)))
-        probed, labelled = self.density.krylov.gauss, self._of_labels.gauss
-        vectors, counts = self.density.stand_ins(shifted_at)
+        density = self.density.halved() if halved else self.density
+        exact = max(1, min(exact, density.resolved(ROUGH)))
+        probed, labelled = density.krylov.gauss, self._of_labels.gauss
+        vectors, counts = density.stand_ins(shifted_at)
         # A stand-in for the labels that is one of the eigenvectors hands its part over.
         overlaps = vectors[:, :exact].T @ labelled.vectors
         overlaps[np.abs(overlaps) < _SAME_VECTOR] = 0

@@ -37,6 +37,12 @@ class Leading:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.gram.size, _PROBES))
         return Krylov(self.gram, signs)
 
+    def halved(self) -> "Leading":
+        """Give what half as many products would have shown, or the same if it is exact."""
+        half = Leading(self.gram)
+        half.krylov = self.krylov if self.krylov.is_complete else self.krylov.halved()
+        return half
+
     def largest(self) -> float:
         """Give the largest eigenvalue, for which one vector is enough."""
         # A kernel with positive values has its first eigenvector near the constant one.

@@ -6,6 +6,7 @@ polynomials of twice the degree that the space has reached. SciPy's solvers do n
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -58,7 +59,6 @@ class Krylov:
 
     Attributes:
         gauss: The Ritz pairs.
-        products: How many products with H have been taken.
         residuals: ‖Hv - θv‖ for each of them.
     """
 
@@ -69,8 +69,13 @@ class Krylov:
         self._span = np.empty((gram.size, 0))
         self._next = _new_directions(both, self._span, _ROUNDING * np.linalg.norm(both))
         self._matrix, self._coupling = np.empty((0, 0)), np.empty((self._next.shape[1], 0))
-        self.products = 0
+        self._sizes: tuple[int, ...] = ()
         self.grow()
+
+    @property
+    def products(self) -> int:
+        """How many products with H have been taken."""
+        return len(self._sizes)
 
     @property
     def size(self) -> int:
@@ -93,11 +98,26 @@ class Krylov:
             for _ in progress_bar(range(count), desc="Lanczos products", shown=True):
                 if not self.is_complete:
                     self._step(span)
+        span[:, self.size : self.size + self._next.shape[1]] = self._next
+        self._wider_span = span[:, : self.size + self._next.shape[1]]
+        self._find_pairs()
+
+    def halved(self) -> Krylov:
+        """Give the space as it was after half of its products, which must be at least two."""
+        half, products = copy(self), self.products // 2
+        size, wider = self._sizes[products - 1 : products + 1]
+        half._sizes = self._sizes[:products]
+        half._matrix, half._coupling = self._matrix[:size, :size], self._matrix[size:wider, :size]
+        half._span, half._next = self._span[:, :size], self._span[:, size:wider]
+        half._wider_span = self._span[:, :wider]
+        half._find_pairs()
+        return half
+
+    def _find_pairs(self) -> None:
+        with one_blas_thread():
             self.gauss = self._pairs(self._matrix, self._span)
         assert self.gauss.rotation is not None
         self.residuals = np.linalg.norm(self._coupling @ self.gauss.rotation, axis=0)
-        span[:, self.size : self.size + self._next.shape[1]] = self._next
-        self._wider_span = span[:, : self.size + self._next.shape[1]]
         vars(self).pop("radau", None)
 
     @cached_property
@@ -117,7 +137,7 @@ class Krylov:
     def _step(self, span: Array) -> None:
         block, size = self._next, self.size + self._next.shape[1]
         span[:, self.size : size] = block
-        self._span, self.products = span[:, :size], self.products + 1
+        self._span, self._sizes = span[:, :size], (*self._sizes, size)
         image = self.gram @ block / self.gram.size
         corner = block.T @ image
         self._matrix = np.block(

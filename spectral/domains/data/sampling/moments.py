@@ -29,7 +29,8 @@ class Resolution(NamedTuple):
     """How finely points are grouped, decay rates are pooled, and steps are followed.
 
     On a large data set, only `eigenvectors` are followed one by one. Stand-ins take the others'
-    noise, and every other resolution moves those by twice their standard error.
+    noise, and every other resolution moves those by twice their standard error. `halved`
+    takes the stand-ins from half of the Lanczos products.
     """
 
     groups: int
@@ -37,6 +38,7 @@ class Resolution(NamedTuple):
     bend: float
     eigenvectors: int = 8
     shifted: bool = False
+    halved: bool = False
 
 
 _RESOLUTIONS = (
@@ -78,18 +80,17 @@ class Curve(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """A curve, and the coarser one that it was checked by. An exact curve has none."""
+    """A curve, and others that are each coarser in one way. An exact curve has none."""
 
     curve: Curve
-    coarser: Curve | None
+    coarser: tuple[Curve, ...] = ()
 
     def doubt(self, steps: Array) -> Array:
         """Estimate the curve's own error."""
-        if self.coarser is None:
-            return np.zeros(len(steps))
-        errors = self.curve.at(steps)
-        least = _LEAST_DOUBT * errors * (steps > 0)
-        return np.asarray(np.maximum(np.abs(errors - self.coarser.at(steps)) * (steps > 0), least))
+        errors, total = self.curve.at(steps), np.zeros(len(steps))
+        for other in self.coarser:
+            total += np.maximum(np.abs(errors - other.at(steps)), _LEAST_DOUBT * errors)
+        return np.asarray(total * (steps > 0))
 
 
 class SecondMoments:
@@ -100,30 +101,34 @@ class SecondMoments:
     ) -> None:
         self.momentum = momentum
         self.basis, self.sampling, self.noise = basis, 1 / batch_size, noise
-        self._models: dict[int, GroupedMoments] = {}
-        self._fineness: dict[int, tuple[int, int]] = {}
+        self._models: dict[tuple[int, bool], GroupedMoments] = {}
+        self._fineness = (0, 0)
         self._horizon = -1.0
 
     def follow(self, schedule: Schedule, last: int) -> Checked:
         """Give the curve up to a step, or refuse it."""
         work = max(len(self.basis.data.points) ** 3, _SMALLEST_STEP_WORK) * last
         if work > _CHEAP_WORK or not self.basis.is_whole:
-            curves = (self._grouped(resolution, schedule, last) for resolution in _RESOLUTIONS)
-            for coarser, finer in pairwise(curves):
+            coarser = self._grouped(_RESOLUTIONS[0], schedule, last)
+            for previous, resolution in pairwise(_RESOLUTIONS):
+                fineness = self._fineness
+                finer, *halved = self._with_fine_stand_ins(resolution, schedule, last)
+                if fineness != self._fineness:
+                    coarser = self._grouped(previous, schedule, last)
+                checked = Checked(finer, (coarser, *halved))
                 if _agree(coarser, finer, last):
-                    return Checked(finer, coarser)
-        if self.basis.diagonalise():
-            self._models.clear()
-            return self.follow(schedule, last)
-        if not self.basis.is_whole:
-            # The last two resolutions' difference is then stated as the curve's error.
-            return Checked(*(self._grouped(own, schedule, last) for own in _RESOLUTIONS[:-3:-1]))
+                    return checked
+                coarser = finer
+            if self.basis.diagonalise():
+                return self.follow(schedule, last)
+            if not self.basis.is_whole:
+                return checked  # Its stated error is then above 1%.
         if work > _AFFORDABLE_WORK:
             raise InputError(
                 "The mini-batch curve on this data cannot be predicted to 2% for so many steps. "
                 "Use fewer steps, a smaller step size, or the full batch."
             )
-        return Checked(Curve.through(self._exact(schedule, last)), None)
+        return Checked(Curve.through(self._exact(schedule, last)))
 
     def sketch(self, schedule: Schedule, last: int) -> Curve:
         """Give the curve quickly, with no check."""
@@ -142,6 +147,22 @@ class SecondMoments:
                 break
         return finer, max(gap, _LEAST_DOUBT * finer)
 
+    def _with_fine_stand_ins(
+        self, resolution: Resolution, schedule: Schedule, last: int
+    ) -> list[Curve]:
+        """Give a curve and, if it rests on stand-ins, the one from half of their products.
+
+        A stand-in blurs which points its eigenvectors live on. That shows after several passes
+        over the data at a large step, long after their total noise is right.
+        """
+        while True:
+            curve = self._grouped(resolution, schedule, last)
+            if self.basis.is_whole:
+                return [curve]
+            halved = self._grouped(resolution._replace(halved=True), schedule, last)
+            if _agree(halved, curve, last) or not self.basis.refine_stand_ins():
+                return [curve, halved]
+
     def _grouped(self, resolution: Resolution, schedule: Schedule, last: int) -> Curve:
         self._cover(float(schedule.elapsed([last])[0]) / (1 - self.momentum))
         model = self._model(resolution)
@@ -155,24 +176,23 @@ class SecondMoments:
         )
 
     def _model(self, resolution: Resolution) -> GroupedMoments:
-        if resolution.groups not in self._models:
+        name = resolution.groups, resolution.halved
+        if name not in self._models or self._fineness != self.basis.fineness:
             directions = self.basis.directions(
-                resolution.eigenvectors, shifted_at=self._horizon if resolution.shifted else None
+                resolution.eigenvectors,
+                shifted_at=self._horizon if resolution.shifted else None,
+                halved=resolution.halved,
             )
+            if self._fineness != self.basis.fineness:
+                self._models, self._fineness = {}, self.basis.fineness
             groups = group_points(*point_profiles(directions), resolution.groups)
-            self._fineness[resolution.groups] = self.basis.fineness
-            self._models[resolution.groups] = group_moments(
-                directions, groups, resolution.pool_ratio
-            )
-        return self._models[resolution.groups]
+            self._models[name] = group_moments(directions, groups, resolution.pool_ratio)
+        return self._models[name]
 
     def _cover(self, horizon: float) -> None:
-        """Drop the models whose stand-ins do not reach this sum of step sizes."""
+        """Make the stand-ins reach this sum of step sizes."""
         if horizon > self._horizon:
             self.basis.cover_noise(horizon)
-            for groups, fineness in self._fineness.items():
-                if fineness != self.basis.fineness:
-                    self._models.pop(groups, None)
             self._horizon = horizon
 
     def _exact(self, schedule: Schedule, last: int) -> Iterator[tuple[int, float]]:
