@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from spectral.dynamics.schedule import Schedule
 
 _BLOCK = 2**16
 _CURVES_KEPT = 1024
-_LOOK_AHEAD = 1.5
+_LOOK_AHEAD, _SKETCH_MARGIN = 1.5, 1.03
 
 
 class MiniBatchDynamics(DataDynamics):
@@ -48,18 +48,18 @@ class MiniBatchDynamics(DataDynamics):
         return self.follow(schedule, int(steps[-1])).curve.at(steps)
 
     def reached(self, schedule: Schedule, steps: Array, level: float) -> Array:
-        """Look no further than needed. Sampling only ever adds to the full batch's error."""
+        """Check the curve no further than needed, since small errors are the dearest to resolve.
+
+        Sampling only ever adds to the full batch's error, so the search starts where that crosses.
+        """
         full_batch = FullBatchDynamics(self.basis, self.optimiser.momentum)
         marks = full_batch.reached(schedule, steps, level)
         if not marks.any():
             return marks
-        last, marks = _LOOK_AHEAD * max(1, steps[marks.argmax()]), np.zeros_like(marks)
-        while True:
-            near = steps <= last
-            marks[near] = self.curve(schedule, steps[near]) <= level
-            if marks.any() or near.all():
-                return marks
-            last *= _LOOK_AHEAD**2
+        earliest = max(1, steps[marks.argmax()])
+        marks = _marks(partial(self.sketch, schedule), steps, level, _LOOK_AHEAD * earliest)
+        likely = max(1, steps[marks.argmax()] if marks.any() else steps[-1])
+        return _marks(partial(self.curve, schedule), steps, level, _SKETCH_MARGIN * likely)
 
     def sketch(self, schedule: Schedule, steps: Array) -> Array:
         return self._sketch(schedule, int(steps[-1])).at(steps)
@@ -93,6 +93,17 @@ class MiniBatchDynamics(DataDynamics):
 
     def extremes(self) -> Sequence[Dynamics]:
         return [_Doubted(self)]
+
+
+def _marks(curve: Callable[[Array], Array], steps: Array, level: float, last: float) -> Array:
+    """Mark the steps up to `last` that reach a level, and look further only while none does."""
+    marks = np.zeros(len(steps), bool)
+    while True:
+        near = steps <= last
+        marks[near] = curve(steps[near]) <= level
+        if marks.any() or near.all():
+            return marks
+        last *= _LOOK_AHEAD**2
 
 
 class _Doubted(MiniBatchDynamics):
