@@ -104,9 +104,9 @@ def test_refusals():
 def test_a_second_start_compiles_nothing():
     script = (
         "from network import *; from spectral import Problem;"
-        "from network.steps.cpu.fused import _steps;"
+        "from network.steps.cpu.passes import take_steps;"
         "train(Problem('x1', steps=2), Simulation(8, 1, device='cpu'));"
-        "print(len(_steps.stats.cache_misses))"
+        "print(len(take_steps.stats.cache_misses))"
     )
     outputs = [
         subprocess.check_output([sys.executable, "-c", script], env=os.environ) for _ in range(2)
