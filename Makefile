@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow test-gpu test-oldest lint docs notebooks benchmarks
+.PHONY: demo test test-slow test-gpu lint docs notebooks benchmarks
 
 demo: .venv/installed
 	$(BIN)/ntk-spectra eigenvalues --depth 4 --dim 5 --max-degree 8
@@ -19,17 +19,6 @@ test-slow: .venv/installed-test
 
 test-gpu: .venv/installed-test
 	$(PYTEST) --gpu tests/gpu tests/network/test_gram_card.py
-
-# Each lower bound in pyproject.toml becomes an exact version. KEEP=torch leaves that package at
-# its version in constraints.txt, for machines that cannot install the oldest.
-OLDEST := build/oldest
-test-oldest:
-	$(PYTHON) -m venv --clear $(OLDEST)
-	sed -n '/^dependencies/,/^benchmarks/p' pyproject.toml | grep -oE '[][a-z0-9-]+>=[0-9.]+' \
-		| sed -E 's/(\[.*\])?>=/==/' | grep -v '^$(KEEP)==' > $(OLDEST)/versions.txt
-	sed -n '/^$(KEEP)==/p' constraints.txt >> $(OLDEST)/versions.txt
-	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/versions.txt --editable ".[test]"
-	$(OLDEST)/bin/pytest
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

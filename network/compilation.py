@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ParamSpec, TypeVar
 
 import numpy as np
 from numba import njit
@@ -10,13 +9,10 @@ from numba import njit
 from spectral.arrays import Array
 from spectral.runtime.sources import source_digest
 
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
-
-def compiled(
-    function: Callable[_Arguments, _Result], **options: object
-) -> Callable[_Arguments, _Result]:
+def compiled[**Arguments, Result](
+    function: Callable[Arguments, Result], **options: object
+) -> Callable[Arguments, Result]:
     """Compile a function that allocates nothing, and so needs no reference counting."""
     # A call passes every field of every array, which in a narrow network costs as much as the work.
     options |= {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}

@@ -46,13 +46,13 @@ def gram_device(device: str = "auto") -> Iterator[None]:
         yield
 
 
-def start_card(device: str) -> "GramCard | None":
+def start_card(device: str) -> GramCard | None:
     """Give the card that `device` means, once it has passed a trial, or None for the CPU."""
     return devices.on_gpu_if_usable(device, lambda: _tried(devices.chosen_card(device)), "compute")
 
 
 @cache
-def _tried(name: str) -> "GramCard":
+def _tried(name: str) -> GramCard:
     card, rng = GramCard(name), np.random.default_rng(0)
     points = sample_sphere(_TRIAL_POINTS, dim=_TRIAL_DIM, rng=rng)
     entries = Entries(ntk(Architecture()), count=np.inf)
@@ -75,7 +75,7 @@ class GramCard:
     def _has_room(self, floats: float) -> bool:
         return 8 * floats < _USABLE_SHARE * devices.free_memory(self.name)
 
-    def hold(self, entries: Entries, points: Array) -> "CardGram | None":
+    def hold(self, entries: Entries, points: Array) -> CardGram | None:
         """Keep the lower triangle as strips of rows, if it fits."""
         size = len(points)
         working = _WORKING_BLOCKS * min(_ENTRIES_AT_ONCE, size**2) + points.size

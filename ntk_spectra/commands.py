@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from inspect import signature
 from typing import Annotated, get_args
+lazy from importlib.metadata import version
 
 import typer
 
@@ -45,8 +46,6 @@ for command in (
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(version("ntk-spectra"))
         raise typer.Exit
 

@@ -17,14 +17,13 @@ from spectral.settings import (
     dataset_from,
     problem_from,
 )
+lazy from network.gram import start_card
 
 
 def _offer_gram_matrices(context: Context, device: str) -> str:
     """Do as `network.gram_device` does until the command ends, but import torch only if needed."""
 
     def start(name: str) -> Accelerator | None:
-        from network.gram import start_card
-
         return start_card(name)
 
     context.with_resource(accelerated_by(start, device))

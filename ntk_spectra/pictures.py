@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from spectral import InputError
-
-if TYPE_CHECKING:
-    from validation import Result
-    from validation.reporting.page import SizeLike
+lazy from validation import Result
+lazy from validation.reporting.page import SizeLike, read_size
 
 FigureSize = Annotated[
     str | None,
@@ -22,7 +20,7 @@ Title = Annotated[bool, Option(help="Draw the picture's heading.")]
 
 def saver(
     figure_size: str | None, panel: int | None, *, title: bool, overwrite: bool
-) -> Callable[["Result", Path], None]:
+) -> Callable[[Result, Path], None]:
     """Check the options before any work, and give a function that saves a picture with them."""
     size = _size_of(figure_size)
     return lambda result, path: result.save_figure(
@@ -30,12 +28,10 @@ def saver(
     )
 
 
-def _size_of(text: str | None) -> "SizeLike | None":
+def _size_of(text: str | None) -> SizeLike | None:
     """Read and check a size such as 3.4 or 7x2.5."""
     if text is None:
         return None
-    from validation.reporting.page import read_size
-
     try:
         width, *heights = map(float, text.lower().replace(",", "x").split("x", 1))
     except ValueError:

@@ -3,7 +3,7 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option
 
@@ -11,28 +11,27 @@ from ntk_spectra import options as o
 from ntk_spectra import pictures
 from spectral.errors import require_choice
 from spectral.tables import FORMATS
-
-if TYPE_CHECKING:
-    from validation import Result
+lazy import validation
+lazy from network import Simulation
+lazy from validation import Result
+lazy from validation.reporting.results import reserve
 
 
 def _reserve(kind: str, out: Path, image_format: str, overwrite: bool) -> None:
     """Fail before the work, and not after it, if the result could not be saved."""
-    from validation.reporting.results import reserve
-
     reserve(kind, out, image_format=image_format, overwrite=overwrite)
 
 
-def _drawn(result: "Result", bounds: bool) -> "Result":
+def _drawn(result: Result, bounds: bool) -> Result:
     return result if bounds else result.without_bounds()
 
 
-def _save(result: "Result", out: Path, image_format: str, overwrite: bool) -> None:
+def _save(result: Result, out: Path, image_format: str, overwrite: bool) -> None:
     result.save(out, image_format=image_format, overwrite=overwrite)
     _announce(result, out)
 
 
-def _announce(result: "Result", out: Path) -> None:
+def _announce(result: Result, out: Path) -> None:
     print(result)
     print(f"Saved in {out}", file=sys.stderr)
 
@@ -62,9 +61,6 @@ def validate(
 ) -> None:
     """Train finite networks by SGD, and compare them with the predictions."""
     problem = o.problem_of(context)
-    import validation
-    from network import Simulation
-
     simulation = Simulation(
         width=width,
         runs=runs,
@@ -99,8 +95,6 @@ def forecast(
     """Give the learning curve at finite width, measured on narrow stand-ins."""
     require_choice("format", format, FORMATS)
     widths, problem = o.integers("width", width), o.problem_of(context)
-    import validation
-
     if out is None:
         o.refuse_with(context, "without --out", "bounds", "image_format", "overwrite")
     else:
@@ -150,8 +144,6 @@ def reproduce(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Redraw a figure of the papers. figure6 needs MNIST's files as --data and --labels."""
-    import validation
-
     dataset = o.dataset_of(context)
     _reserve(name, out, image_format, overwrite)
     result = validation.reproduce(name, quick=quick, seed=seed, data=dataset, device=device)
@@ -179,8 +171,6 @@ def adversarial(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Compare plain and adversarial training of the two-layer network."""
-    import validation
-
     if dataset := o.dataset_of(context):
         o.refuse_with(context, "with --data", "toy")
     _reserve("adversarial", out, image_format, overwrite)
@@ -203,8 +193,6 @@ def sweep(
     scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler.")] = None,
 ) -> None:
     """Run validate over a grid. The same command resumes an interrupted sweep."""
-    import validation
-
     result = validation.sweep(study, out, scheduler=scheduler)
     _announce(result, out)
     if any(cell["status"] == "failed" for cell in result.findings["cells"]):
@@ -221,7 +209,5 @@ def redraw(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Draw a saved result again from its numbers, at any size."""
-    import validation
-
     save = pictures.saver(figure_size, panel, title=title, overwrite=overwrite)
     save(_drawn(validation.load_result(result), bounds), picture)

@@ -14,6 +14,9 @@ from spectral import Table
 from spectral.errors import require_choice
 from spectral.settings import ARCHITECTURE_KEYS
 from spectral.tables import FORMATS
+lazy import validation
+lazy from validation.reporting.results import reserve
+lazy from validation.studies.regression.report import MAIN_COLUMNS
 
 _OF_TRAINING = ("init", "steps", "lr", "schedule", "batch_size", "momentum")
 
@@ -56,10 +59,6 @@ def ridge(
         problem.domain.require_degrees()
     if "held_out_points" in problem.domain.settings():
         o.refuse_with(context, "with a test set, which is used whole", "test_points")
-    import validation
-    from validation.reporting.results import reserve
-    from validation.studies.regression.report import MAIN_COLUMNS
-
     if out is None:
         o.refuse_with(context, "without --out", "image_format", "overwrite")
     else:

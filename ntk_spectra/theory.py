@@ -15,6 +15,7 @@ from spectral.eigen.symbolic import exact_table
 from spectral.errors import require_choice
 from spectral.settings import ARCHITECTURE_KEYS
 from spectral.tables import FORMATS
+lazy from validation import plot_gram_spectrum, plot_spectra
 
 Kernel = Annotated[
     str | None,
@@ -97,8 +98,6 @@ def eigenvalues(
         found = spectral.gram_spectrum(first, dataset, count=top)
         o.show(found.table(), format, columns)
         if plot:
-            from validation import plot_gram_spectrum
-
             save(plot_gram_spectrum(found), plot)
         return
     o.refuse_with(context, "without --data", "top", "device")
@@ -126,8 +125,6 @@ def eigenvalues(
         table = grids.stack(spectra, coefficients=coefficients, measure=measure)
     o.show(table, format, columns)
     if plot:
-        from validation import plot_spectra
-
         save(plot_spectra(*spectra.values()), plot)
 
 

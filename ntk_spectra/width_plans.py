@@ -7,6 +7,9 @@ from typer import Context
 
 from ntk_spectra import options as o
 from spectral import InputError, Problem, Table
+lazy from validation import find_width, plan_at_width
+lazy from validation.forecasting.plans.milestones import planned
+lazy from validation.forecasting.plans.width_plan import POINTS_TO_CHECK, runs_to_check
 
 _NOT_HANDED_ON = ("steps", "error", "width", "precision", "format")
 """`validate` gets every other option that was typed."""
@@ -17,9 +20,6 @@ def plan_with_width(context: Context) -> Table:
     given = context.params
     width, problem = _read_width(given["width"]), o.problem_of(context)
     options = {name: given[name] for name in ("error", "precision", "seed", "threads", "device")}
-    from validation import find_width, plan_at_width
-    from validation.forecasting.plans.milestones import planned
-
     if width is None:
         found = find_width(problem, **options)
         if found.width is None or found.steps is None:
@@ -42,8 +42,6 @@ def _read_width(text: str) -> int | None:
 
 
 def _validate_command(context: Context, problem: Problem, width: int, steps: int) -> str:
-    from validation.forecasting.plans.width_plan import POINTS_TO_CHECK, runs_to_check
-
     words = ["ntk-spectra", "validate"]
     for name, value in context.params.items():
         if name not in _NOT_HANDED_ON and o.was_typed(context, name):

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral, Real
 
+lazy import psutil
+
 from spectral.errors import InputError, unknown
 from spectral.runtime import quotas
 
@@ -98,8 +100,6 @@ def memory_ceiling(size: float) -> Iterator[None]:
 
 def available_memory() -> int:
     """Count the bytes that this process can still take, under every limit that is set on it."""
-    import psutil
-
     process = psutil.Process()
     held = process.memory_info()
     available = min(

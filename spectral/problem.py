@@ -1,7 +1,5 @@
 """A learning problem: what is learned, by which network, with which steps."""
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import InitVar, dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """One table type, written as text, CSV, JSON, Markdown, LaTeX, HTML or a pandas frame."""
 
-from __future__ import annotations
-
 import csv
 import html
 import io
@@ -13,19 +11,18 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
+lazy import pandas
+lazy from tabulate import tabulate
 
 from spectral.errors import require_choice
-
-if TYPE_CHECKING:
-    import pandas
 
 FORMAT_VERSION = 1
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 
-Cell: TypeAlias = int | float | Decimal | Fraction | str | None
+type Cell = int | float | Decimal | Fraction | str | None
 """A Decimal shows exactly its own digits, a Fraction is exact, and None is an empty cell."""
 
 _LARGEST_EXACT_FLOAT = 2**53
@@ -161,7 +158,6 @@ class Table:
             A data frame, with the notes and settings in its `attrs`. A column that float64 cannot
             hold keeps exact Python numbers.
         """
-        import pandas
 
         def column(name: str) -> pandas.Series:
             cells = self._native(name)
@@ -214,8 +210,6 @@ class Table:
         return cells
 
     def _grid(self, style: str, escape: Callable[[str], str]) -> str:
-        from tabulate import tabulate
-
         rows = self.rows()
         cells = [
             [escape(cell) if isinstance(cell, str) else _brief(cell) for cell in row.values()]

@@ -1,13 +1,12 @@
 """The two-layer network of the adversarial-training paper, and its pseudo-network."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
+lazy from scipy.special import beta, betainc
 
 from spectral import InputError, limits, spectrum
 from spectral.arrays import Array
@@ -168,8 +167,6 @@ def _cap_eigenvalues(edges: Array, dim: int) -> Iterator[Array]:
     λ_0 is the cap's share of the sphere. By Rodrigues' formula, each later one is a multiple of
     P_(k-1)(κ) in dim + 2.
     """
-    from scipy.special import beta, betainc
-
     half = (dim - 1) / 2
     share = betainc(half, half, (1 - edges) / 2)
     rim = (1 - edges**2) ** half / ((dim - 1) * beta(0.5, half))

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -11,7 +11,7 @@ from torch import Tensor
 from spectral import InputError
 from spectral.arrays import Array
 
-Points: TypeAlias = ArrayLike | Tensor
+type Points = ArrayLike | Tensor
 """Points in rows, as nested lists, a NumPy array or a tensor."""
 
 

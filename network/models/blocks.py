@@ -8,7 +8,6 @@ from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from itertools import pairwise
-from typing import TypeVar
 
 import torch
 
@@ -19,7 +18,6 @@ _SHORTEST_BLOCK = 384
 _ALIGNMENT = 16
 """Blocks start on a cache line."""
 
-_Task = TypeVar("_Task")
 _pool: ContextVar[Executor | None] = ContextVar("pool", default=None)
 
 
@@ -45,7 +43,7 @@ def in_blocks(work: Callable[[slice], None], length: int) -> None:
     for_each(work, [slice(start, stop) for start, stop in pairwise([*starts, length])])
 
 
-def for_each(work: Callable[[_Task], None], tasks: Sequence[_Task]) -> None:
+def for_each[Task](work: Callable[[Task], None], tasks: Sequence[Task]) -> None:
     """Call `work` on independent tasks, on the threads of `shared_blocks` if there are any."""
     pool = _pool.get()
     list(pool.map(work, tasks) if pool and len(tasks) > 1 else map(work, tasks))

@@ -113,7 +113,7 @@ def _require_fixed_layer(label: str, layer: nn.Module) -> None:
 def _first_call(function: ModuleFunction, points: Tensor) -> Tensor:
     try:
         return function(points)
-    except (InputError, torch.OutOfMemoryError):
+    except InputError, torch.OutOfMemoryError:
         raise
     except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
         shape = ", ".join(["n", *map(str, points.shape[1:])])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from spectral import InputError, limits
 from spectral.arrays import Array
 from spectral.errors import require_type
 
-Weights: TypeAlias = Mapping[str, Tensor]
+type Weights = Mapping[str, Tensor]
 """Tensors by the names that `named_parameters` gives them."""
 
 _POINTS_AT_ONCE = 512

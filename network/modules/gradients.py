@@ -138,7 +138,7 @@ class _Pass:
                     self._uses[operand.name].append(_Use(index, operand, is_bias))
         taps = [product.tap for product in self._products]
         found = _backward(self._outputs.sum(), [*taps, *leaves.values()])
-        self._slopes = list(map(_or_zeros, found, taps))
+        self._slopes = list(map(_or_zeros, found, taps, strict=False))
         direct = zip(names, found[len(taps) :], strict=True)
         self.used_otherwise = {
             name for name, gradient in direct if gradient is not None or watcher.differentiates
@@ -170,7 +170,7 @@ class _Pass:
         """
         scales = 2.0 ** torch.arange(self.count).to(self._outputs)
         taps = [product.tap for product in self._products]
-        scaled = map(_or_zeros, _backward(self._outputs @ scales, taps), taps)
+        scaled = map(_or_zeros, _backward(self._outputs @ scales, taps), taps, strict=True)
 
         def follows(product: Product, slopes: Tensor, scaled: Tensor) -> bool:
             if not _rows(product) or _rows(product) % self.count:
@@ -181,7 +181,7 @@ class _Pass:
             gap = (unscaled - slopes.reshape(self.count, -1)).abs().max()
             return bool(gap <= torch.finfo(slopes.dtype).eps ** 0.5 * slopes.abs().max())
 
-        return list(map(follows, self._products, self._slopes, scaled))
+        return list(map(follows, self._products, self._slopes, scaled, strict=True))
 
     def factors(self) -> list[Gradients]:
         """Give the watched weights' gradients. A bias joins its weight, as a further input of 1."""

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -12,7 +11,7 @@ from torch import nn
 from network.steps.devices import summary
 from spectral import InputError
 
-Maker: TypeAlias = Callable[[], nn.Module]
+type Maker = Callable[[], nn.Module]
 """Builds a module with new random weights each time that it is called."""
 
 _GLOBAL_GENERATOR = threading.RLock()

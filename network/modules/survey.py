@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.linalg import hadamard
 
 from network.modules.circles import Reader, kernel_powers
 from spectral.arrays import Array
@@ -39,7 +40,7 @@ class Survey:
         """Mark the degrees that cannot be told from 0 in the network's precision."""
         return np.asarray(np.abs(self.traces.mean) <= self.rounding)[:-1]
 
-    def up_to(self, max_degree: int) -> "Survey":
+    def up_to(self, max_degree: int) -> Survey:
         """Leave the higher degrees out."""
         kept = [*range(max_degree + 1), -1]
         values, bias = self.traces
@@ -120,8 +121,6 @@ def summarise(fine: Array, coarse: Array, dim: int, max_degree: int, floor: floa
 
 def listing(found: Survey, dim: int) -> tuple[Array, float, Array]:
     """Give the eigenvalues, the trace and the `deviations`, as a `ListedSpectrum` takes them."""
-    from scipy.linalg import hadamard
-
     values, bias = found.traces
     counts = np.array([*multiplicities(values.shape[1] - 2, dim=dim), 1], dtype=float)
     scatter = (values - found.traces.mean) / math.sqrt(len(values) * (len(values) - 1))

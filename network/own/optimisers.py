@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -16,7 +15,7 @@ from spectral import InputError
 from spectral.arrays import Array
 from spectral.runtime.cancellation import stop_if_cancelled
 
-OptimiserMaker: TypeAlias = Callable[..., Optimizer]
+type OptimiserMaker = Callable[..., Optimizer]
 """A class such as `torch.optim.Adam`, or any function from a list of parameters to an optimiser."""
 
 _BEYOND_THEORY = ("weight_decay", "dampening", "nesterov", "maximize")

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,9 +10,9 @@ from network.simulation import Simulation
 from spectral import Problem
 from spectral.arrays import Array
 
-Readings: TypeAlias = dict[str, Array]
+type Readings = dict[str, Array]
 """Measurements by name. Each keeps its shape from one checkpoint to the next."""
-Meter: TypeAlias = Callable[[], Readings]
+type Meter = Callable[[], Readings]
 """Measures one run as it is now."""
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+lazy from scipy.sparse.linalg import svds
 
 from network.models.base import Model
 from network.probes.base import Meter, Probe, Readings
@@ -70,8 +71,6 @@ class DriftProbe(Probe):
 
 
 def _spectral_norm(matrix: Tensor) -> float:
-    from scipy.sparse.linalg import svds
-
     values = matrix.cpu().numpy()
     if not values.any():
         return 0.0

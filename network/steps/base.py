@@ -1,14 +1,12 @@
 """What a step is: a way to advance a model's weights, which says where it applies."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple
 
 from network.models.base import Model
 from spectral import Architecture
 from spectral.arrays import Array
 from spectral.dynamics.optimiser import Optimiser
-
-ModelT = TypeVar("ModelT", bound=Model)
 
 
 class Job(NamedTuple):
@@ -21,7 +19,7 @@ class Job(NamedTuple):
     batch: int
 
 
-class Step(ABC, Generic[ModelT]):
+class Step[ModelT: Model](ABC):
     """Advances one model, and keeps what its optimiser carries from step to step.
 
     Attributes:
@@ -56,10 +54,10 @@ class Step(ABC, Generic[ModelT]):
         """Say whether it serves this activation and this many samples at once."""
         return True
 
-    def share_among(self, threads: int) -> None:
+    def share_among(self, threads: int) -> None:  # noqa: B027  (Doing nothing is right.)
         """Offer this many threads to each run. Using them must not change the result."""
 
-    def close(self) -> None:
+    def close(self) -> None:  # noqa: B027
         """Free what the step holds on a card, even if a traceback keeps the step alive."""
 
     @abstractmethod

@@ -5,13 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import torch
 
 from spectral import InputError
 
-_Ready = TypeVar("_Ready")
 _cudnn_switch = threading.RLock()
 
 
@@ -19,7 +17,7 @@ class UnusableGpuError(InputError):
     """The GPU is missing, fails, or has no room for one run."""
 
 
-def on_gpu_if_usable(device: str, start: Callable[[], _Ready], verb: str) -> _Ready | None:
+def on_gpu_if_usable[Ready](device: str, start: Callable[[], Ready], verb: str) -> Ready | None:
     """Give what `start` prepares on a GPU, or None where `device` means the CPU.
 
     "auto" says why it passes over a card, and a card that was asked for by name is an error.

@@ -38,7 +38,7 @@ class Contents:
 
     points: Array
     labels: Array | None = None
-    columns: "Columns | None" = None
+    columns: Columns | None = None
     remarks: Sequence[str] = ()
 
 

@@ -1,7 +1,5 @@
 """The user's own points and labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from copy import copy
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from spectral import limits
 from spectral.arrays import Array
 from spectral.errors import InputError
 
-Classes: TypeAlias = tuple[float | str, ...]
+type Classes = tuple[float | str, ...]
 _LISTED = 12
 
 
@@ -165,7 +165,7 @@ def _refuse_missing(missing: Array) -> None:
 def _as_numbers(values: Array) -> Array:
     try:
         return values.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return _as_text(values)
 
 

@@ -1,7 +1,5 @@
 """What SGD does to the mean squared error at infinite width."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 

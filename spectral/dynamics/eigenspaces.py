@@ -1,7 +1,5 @@
 """Training where the addition theorem holds, so that each eigenspace follows its own recursion."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence

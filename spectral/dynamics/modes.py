@@ -1,7 +1,5 @@
 """A problem in its kernel's eigenbasis, which is all that predictions need."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.linalg.blas import dtrsv
+lazy from scipy.optimize import bisect
 
 from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
@@ -53,8 +55,6 @@ class Recursion(ABC):
 
     def stable_lr(self) -> float:
         """Give the constant step size from which the error grows without bound."""
-        from scipy.optimize import bisect
-
         # Beyond this step the fastest mode overshoots even without sampling noise. Momentum
         # moves that limit up, but by less than a factor of 2.
         overshoot = 2 / float(self.modes.eigenvalues.max())
@@ -127,8 +127,6 @@ class SgdRecursion(Recursion):
 
         The totals E + τ² within a block solve a triangular system, so Python's loop is short.
         """
-        from scipy.linalg.blas import dtrsv
-
         change, gain = self._coefficients(rates)
         decay = np.cumprod(np.where(change == -1, _WIPED_OUT, 1 + change), axis=0)
         smallest, largest = _SAFE_DECAY

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
@@ -96,7 +97,6 @@ def held_out_estimate(
 
 def _kappa(modes: Modes, size: float, ridge: float) -> float:
     """Solve for the effective ridge κ. It is 0 if the samples outnumber the modes."""
-    from scipy.optimize import brentq
 
     def surplus(log_kappa: float) -> float:
         kappa = math.exp(log_kappa)

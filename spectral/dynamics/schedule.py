@@ -1,7 +1,6 @@
 """Step sizes through time, and what they do to one eigenvalue's mode."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
 
 import numpy as np
 from numpy.polynomial.polynomial import polyval
@@ -16,9 +15,9 @@ from spectral.numerics.arithmetic import FLOATS
 from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
 
-ScheduleLike: TypeAlias = str | Callable[[Array], ArrayLike]
+type ScheduleLike = str | Callable[[Array], ArrayLike]
 """A name, a formula in the step t, or a function of an array of steps."""
-Checkpoints: TypeAlias = int | Iterable[int] | None
+type Checkpoints = int | Iterable[int] | None
 """A count of even strides, a list of steps, or None for about fifteen well-spread steps."""
 
 _NAMED = {"constant": "1", "inverse": "1/(t+1)"}

@@ -5,6 +5,7 @@ from decimal import ROUND_FLOOR, Context
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import minimize_scalar
 
 from spectral.dynamics.base import Dynamics
 from spectral.dynamics.schedule import Schedule
@@ -93,7 +94,6 @@ def best_constant_step(
     The search is in the log-odds of lr/limit, as the best step can be tiny or next to the limit.
     `near` is the best step size for a similar number of steps, which saves a wide search.
     """
-    from scipy.optimize import minimize_scalar
 
     def step_size(log_odds: float) -> float:
         return limit / (1 + math.exp(-log_odds))

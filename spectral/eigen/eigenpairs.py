@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
+lazy from scipy.linalg import eigh
+lazy from scipy.sparse.linalg import LinearOperator, cg, eigsh
 
 from spectral.arrays import Array
 from spectral.eigen.matrices.accelerator import accelerator_for
@@ -24,8 +26,6 @@ def is_dense(size: int, count: int) -> bool:
 
 def all_eigenpairs(upper: Array, *, vectors: bool = True) -> tuple[Array, Array | None]:
     """Give every eigenvalue, largest first, and on request the eigenvectors as columns."""
-    from scipy.linalg import eigh
-
     card = accelerator_for(_DIAGONALISING_WORK * len(upper) ** 3)
     if card and (pairs := card.eigenpairs(upper, vectors=vectors)):
         return pairs
@@ -59,8 +59,6 @@ class Lanczos:
         return np.asarray(vector - self.vectors @ (vector @ self.vectors))
 
     def _search(self, count: int, tolerance: float) -> tuple[Array, Array]:
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
         def multiply(vector: Array) -> Array:
             vector = self._outside(vector)
             return self._outside(self._times(vector) + self.shift * vector)
@@ -104,7 +102,6 @@ class Lanczos:
         Conjugate gradients remove the part that value - A does not annihilate. A second pass
         tells an eigenvector, which survives it, from the rounding that the first pass left.
         """
-        from scipy.sparse.linalg import LinearOperator, cg
 
         def multiply(vector: Array) -> Array:
             vector = self._outside(vector)

@@ -1,7 +1,5 @@
 """A kernel's eigenvalues by degree, each with its error."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import dataclass, replace
@@ -10,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from flint import arb
 from numpy.typing import ArrayLike
+lazy import mpmath
 
 from spectral import limits
 from spectral.arrays import Array
@@ -64,8 +63,6 @@ class Spectrum(Tabular):
         """float64, where values below 1e-308 round to 0; or mpmath numbers, with `digits`."""
         if self.digits is None:
             return self.values.floats()
-        import mpmath
-
         with mpmath.workdps(self.digits + 5):
             balls = self.estimate.balls[: self.max_degree + 1]
             return np.array([mpmath.mpf(split_ball(b) if b.is_finite() else "nan") for b in balls])
@@ -148,7 +145,7 @@ class Spectrum(Tabular):
             The sum, in the shape of the cosines.
         """
         polynomials = self.space.polynomials(cosines, self.max_degree, self.dim)
-        return np.asarray(sum(map(np.multiply, self.traces, polynomials)))
+        return np.asarray(sum(map(np.multiply, self.traces, polynomials, strict=True)))
 
     def table(self, *, coefficients: bool = False, measure: str = "probability") -> Table:
         """Lay out the values, with only their correct digits.

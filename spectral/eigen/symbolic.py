@@ -1,9 +1,9 @@
 """Exact results, as SymPy expressions. SymPy is slow to import, so each function does it."""
 
-from __future__ import annotations
-
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import sympy
 
 from spectral import limits
 from spectral.errors import InputError
@@ -11,9 +11,6 @@ from spectral.kernels.named import KernelLike, as_kernel
 from spectral.numerics.arithmetic import Symbols
 from spectral.numerics.cosine import Cosine
 from spectral.tables import Mathematics, Table
-
-if TYPE_CHECKING:
-    import sympy
 
 _DEEPEST_FORMULA = 6
 _MOST_OPERATIONS = 50_000
@@ -32,8 +29,6 @@ def kernel_formula(kernel: KernelLike) -> sympy.Expr:
     >>> kernel_formula("polynomial(2, 3)")
     (t + 3)**2
     """
-    import sympy
-
     kernel = as_kernel(kernel)
     if kernel.hints.cost > _DEEPEST_FORMULA:
         raise InputError(
@@ -55,8 +50,6 @@ def taylor_coefficients(kernel: KernelLike, *, max_order: int) -> list[sympy.Exp
     >>> taylor_coefficients("arc_cosine(0)", max_order=3)
     [1/2, 1/pi, 0, 1/(6*pi)]
     """
-    import sympy
-
     kernel, t = as_kernel(kernel), sympy.Dummy(real=True)
     singular = InputError("The kernel is not smooth at t = 0, so it has no Taylor series there.")
     if any(abs(kink) < 1e-12 for kink in kernel.kinks()):
@@ -92,8 +85,6 @@ def exact_eigenvalues(
     >>> exact_eigenvalues("t^2", max_degree=2)
     [1/d, 0, 2/(d*(d + 2))]
     """
-    import sympy
-
     max_degree = limits.require_integer("max_degree", max_degree, 0, _HIGHEST_DEGREE)
     if isinstance(dim, sympy.Symbol):
         d = dim
@@ -127,8 +118,6 @@ def exact_eigenvalues(
 
 def _arc_cosine_terms(kernel: KernelLike) -> list[Any]:
     """Write the kernel as a polynomial in t, κ0 and κ1 that is linear in the last two."""
-    import sympy
-
     kernel = as_kernel(kernel)
     refusal = InputError(
         f"No exact eigenvalues are known for {kernel}. They are for polynomials up to degree "
@@ -156,8 +145,6 @@ def exact_table(
     kernel: KernelLike, *, max_degree: int, dim: int | sympy.Symbol | None = None
 ) -> Table:
     """Lay out `exact_eigenvalues`."""
-    import sympy
-
     values = exact_eigenvalues(kernel, max_degree=max_degree, dim=dim)
     cells = [Mathematics.of(str(value), sympy.latex(value)) for value in values]
     columns = {"degree": range(len(values)), "eigenvalue": cells}

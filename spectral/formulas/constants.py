@@ -1,7 +1,5 @@
 """Numbers that are written as formulas, such as sqrt(2)."""
 
-from __future__ import annotations
-
 import math
 from fractions import Fraction
 from functools import cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class SympyExpression(Protocol):
         """The symbols that the expression depends on."""
 
 
-FunctionLike: TypeAlias = str | SympyExpression | Callable[[Value], Value]
+type FunctionLike = str | SympyExpression | Callable[[Value], Value]
 """A function of one variable, as text, as a SymPy expression or as a Python function."""
 
 

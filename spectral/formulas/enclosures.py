@@ -132,7 +132,7 @@ class Branch:
         with precision(ctx.prec, length):
             try:
                 series = arb_series([0]) + self.value(arb_series([x, 1]))
-            except (ValueError, ZeroDivisionError):  # FLINT found a singularity inside x.
+            except ValueError, ZeroDivisionError:  # FLINT found a singularity inside x.
                 return [arb.nan()] * length
         return [series[order] for order in range(length)]
 

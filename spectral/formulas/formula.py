@@ -1,7 +1,5 @@
 """A user's formula as a graph of operations, which is walked and never executed."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Callable, Mapping
@@ -9,7 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import sympy
 
 from spectral import limits
 from spectral.errors import InputError
@@ -21,8 +21,6 @@ FUNCTIONS = (*ODD_FUNCTIONS, *EVEN_FUNCTIONS, "exp", "log", "sqrt", "acos")
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 
 _LARGEST_NUMBER = 1e300
-
-T = TypeVar("T")
 
 
 def _method(symbol: str, *, reflected: bool = False) -> Callable[[Formula, Any], Formula]:
@@ -66,8 +64,6 @@ class Formula:
         return NotImplemented if method != "__call__" else apply(ufunc.__name__, *inputs)
 
     def _sympy_(self) -> Any:
-        import sympy
-
         return self.evaluate({name: sympy.Symbol(name) for name in self.variables}, Symbols())
 
     @cached_property
@@ -99,7 +95,7 @@ class Formula:
             return False
         return all(a.is_written_as(b) for a, b in zip(self.operands, other.operands, strict=True))
 
-    def fold(self, visit: Callable[[Formula, list[T]], T]) -> T:
+    def fold[T](self, visit: Callable[[Formula, list[T]], T]) -> T:
         """Compute visit(node, results of its operands) from the leaves up."""
         last_use = {operand: node for node in self.nodes for operand in node.operands}
         results: dict[Formula, T] = {}

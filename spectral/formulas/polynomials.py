@@ -1,7 +1,5 @@
 """Sparse polynomials with rational coefficients, and their exact split by harmonic degree."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The parity and polynomial degree of a function, from which its exact zeros follow."""
 
-from __future__ import annotations
-
 from math import inf
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Kernels h(⟨x, x'⟩) on the sphere, and their sums and products."""
 
-from __future__ import annotations
-
 import math
 from abc import ABC, abstractmethod
 from fractions import Fraction
@@ -156,7 +154,7 @@ class Kernel(ABC):
         scale = self._radius(length // _PILOT_SHARE) if length > _LONG_SERIES else arb(1)
         series = arb_series([0]) + self.evaluate(Cosine.of(arb_series([0, scale])), Series())
         undo = accumulate(repeat(1 / scale), mul, initial=arb(1))
-        coefficients = [*map(mul, series.coeffs(), undo), *[arb(0)] * length][:length]
+        coefficients = [*map(mul, series.coeffs(), undo, strict=False), *[arb(0)] * length][:length]
         zeros = self.support.zeros(length - 1)
         return [arb(0) if zero else c for c, zero in zip(coefficients, zeros, strict=True)]
 

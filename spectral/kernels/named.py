@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TypeAlias
 
 import numpy as np
 from flint import arb
@@ -30,7 +29,7 @@ from spectral.kernels.hints import SolverHints
 from spectral.numerics.arithmetic import FLOATS, Arithmetic, Floats, Value
 from spectral.numerics.cosine import Cosine
 
-KernelLike: TypeAlias = Kernel | FunctionLike
+type KernelLike = Kernel | FunctionLike
 """A `Kernel`; a name such as "laplace(0.5)"; or text, a SymPy expression or a function in t."""
 
 _T = variable("t")

@@ -7,10 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import lru_cache, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from flint import arb, arb_poly, arb_series, ctx, fmpq, fmpq_poly
+lazy import scipy.special
+lazy import sympy
+lazy from scipy.special import erf
 
 from spectral.numerics.cosine import Cosine
 
@@ -29,7 +32,7 @@ def precision(bits: int, series_length: int = 1) -> Iterator[None]:
             ctx.prec, ctx.cap = saved
 
 
-Value: TypeAlias = Any
+type Value = Any
 """A number in one of the arithmetics: floats, balls, a power series or a SymPy expression.
 
 They share no base class, and FLINT and SymPy ship no types from which to form a union.
@@ -123,14 +126,10 @@ class Floats(Arithmetic):
 
     def call(self, name: str, x: Any) -> Any:
         if name == "erf":
-            from scipy.special import erf  # Importing SciPy would double a small table's time.
-
             return erf(x)
         return getattr(np, name)(x)
 
     def special(self, name: str, *arguments: Any) -> Any:
-        import scipy.special
-
         return getattr(scipy.special, name)(*arguments)
 
     def arcsine(self, sine: Any, secant: Any) -> Any:
@@ -276,8 +275,6 @@ class Symbols(Arithmetic):
     """SymPy expressions."""
 
     def __init__(self) -> None:
-        import sympy
-
         self._sympy = sympy
         self.pi = sympy.pi
 

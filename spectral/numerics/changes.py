@@ -4,8 +4,6 @@ A deep network with biases has a kernel that is constant but for a part as small
 part decides every eigenvalue above degree 0, and no difference of two floats could show it.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A cosine that remembers its distance from ±1, where arc-cosine kernels are most sensitive."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

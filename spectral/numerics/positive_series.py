@@ -3,8 +3,6 @@
 Their sums, products and compositions cancel nothing, so even a tiny coefficient keeps its digits.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import product

@@ -1,7 +1,5 @@
 """Floats of any exponent: arrays with float64's precision, in which 1e-400 is not 0."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -98,7 +96,7 @@ class UnboundedFloats:
 
     def decimals(self) -> list[Decimal]:
         """Convert to decimals."""
-        return list(map(to_decimal, self.mantissa.tolist(), self.exponent.tolist()))
+        return list(map(to_decimal, self.mantissa.tolist(), self.exponent.tolist(), strict=True))
 
     def overlaid(self, other: UnboundedFloats, indices: Array) -> UnboundedFloats:
         """Take the entries at these indices from another array."""

@@ -206,7 +206,9 @@ class Prediction(Tabular):
             rates = "Corollary 4 needs a polynomial target, and the eigenvalue at its degree."
         else:
             errors = rate_errors(self)
-            sound, stated = map(known_digits, (self.sound_rate, self.paper_rate), errors)
+            sound, stated = map(
+                known_digits, (self.sound_rate, self.paper_rate), errors, strict=True
+            )
             rates = f"Corollary 4's rate is {stated:.4g}."
             if not math.isclose(self.paper_rate, self.sound_rate):
                 rates = (

@@ -1,11 +1,8 @@
 """A prediction as a table, with only the digits that are known."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,9 +21,7 @@ from spectral.predictions.stability import (
     constant_step_floor,
 )
 from spectral.tables import Table
-
-if TYPE_CHECKING:
-    from spectral.predictions.curve import Prediction
+lazy from spectral.predictions.curve import Prediction
 
 
 def curve_table(prediction: Prediction, by_degree: bool) -> Table:
@@ -114,4 +109,4 @@ def _bound_errors(prediction: Prediction) -> tuple[Array, Array, float]:
 
 
 def _shown(values: Array, errors: Array) -> list[object]:
-    return list(map(known_digits, values.tolist(), errors.tolist()))
+    return list(map(known_digits, values.tolist(), errors.tolist(), strict=True))

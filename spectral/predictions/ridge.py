@@ -7,6 +7,7 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.optimize import minimize_scalar
 
 from spectral import limits
 from spectral.arrays import Array
@@ -102,8 +103,6 @@ class RidgeTheory:
 
         It is 0 if no ridge helps, and infinite if the best that regression can do is to give 0.
         """
-        from scipy.optimize import minimize_scalar
-
         if self._obstacle_at(size):
             return math.nan, math.nan
         ridges = _RIDGES_TRIED * float(self.kernel.trace)

@@ -7,6 +7,7 @@ so data and targets live on the sphere of u, and distances are measured between 
 import math
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from spectral import limits
 from spectral.arrays import Array
@@ -124,8 +125,6 @@ class RobustInterpolant(ZonalTarget):
 
 def _separation(points: Array, radius: float) -> float:
     """Give the least distance between two points, and refuse it if their neighbourhoods meet."""
-    from scipy.spatial import KDTree
-
     if len(points) == 1:
         return _DIAMETER
     distances, neighbours = KDTree(points).query(points, k=2)

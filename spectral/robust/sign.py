@@ -9,6 +9,8 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.typing import ArrayLike
+lazy from scipy.fft import dct
+lazy from scipy.special import beta, betainc
 
 from spectral import limits
 from spectral.arrays import Array
@@ -62,8 +64,6 @@ class _Binomial(SignApproximation):
     """z·Σ_(i<=k) w_i (1 - z²)^i, the truncated series of z/√(z²)."""
 
     def __call__(self, z: ArrayLike) -> Array:
-        from scipy.special import betainc
-
         z = _in_range(z)
         return np.asarray(np.sign(z) * betainc(0.5, self.degree // 2 + 1, z * z))
 
@@ -139,8 +139,6 @@ def sign_polynomial(gap: float, tolerance: float) -> ChebyshevSign:
     >>> sign_polynomial(gap=0.2, tolerance=0.01).degree
     107
     """
-    from scipy.fft import dct
-
     order = _binomial_order(gap, tolerance)
     kept = min(order, math.floor(math.sqrt(2 * order * math.log(4 * order / tolerance))))
     degree = 2 * kept + 1
@@ -162,8 +160,6 @@ def _binomial_sum(k: int, angles: Array) -> Array:
     For y >= 0 it is an incomplete beta function. For y < 0 it is the whole series, 1/√(1 - y),
     less its tail w_(k+1)·y^(k+1)/(1 - y) · 2F1(1, 1/2; k + 2; y/(y - 1)).
     """
-    from scipy.special import beta, betainc
-
     y, one_minus_y = np.cos(angles), 2 * np.sin(angles / 2) ** 2
     for_positive = betainc(0.5, k + 1, np.minimum(one_minus_y, 1)) / np.sqrt(one_minus_y)
 

@@ -4,12 +4,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+
+lazy from tqdm import tqdm
 
 from spectral.runtime.progress import progress_bar
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 _QUIET_SECONDS = 2.0
 """Work that ends sooner shows nothing, and does not import tqdm."""

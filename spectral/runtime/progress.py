@@ -1,32 +1,29 @@
 """The progress bar that all long work shows."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any
 
-if TYPE_CHECKING:
-    from tqdm import tqdm
+lazy from tqdm import tqdm
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 900.0
 """Seconds between two lines of progress in a log."""
 
-_Arguments = ParamSpec("_Arguments")
-_Answer = TypeVar("_Answer")
 
 silenced: ContextVar[bool] = ContextVar("silenced", default=False)
 """Whether a caller asked for no progress. The threads of a `cancellable_pool` inherit this."""
 
 
-def obeys_progress(function: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer]:
+def obeys_progress[**Arguments, Answer](
+    function: Callable[Arguments, Answer],
+) -> Callable[Arguments, Answer]:
     """Make a function's keyword `progress=False` silence every bar in the work that it calls."""
 
     @wraps(function)
-    def obeying(*args: _Arguments.args, **keywords: _Arguments.kwargs) -> _Answer:
+    def obeying(*args: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
         token = silenced.set(silenced.get() or not keywords.get("progress", True))
         try:
             return function(*args, **keywords)
@@ -66,8 +63,6 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool, **options: 
     Returns:
         The bar.
     """
-    from tqdm import tqdm
-
     shown = shown and not silenced.get()
     if shown and not sys.stderr.isatty() and "ipykernel" not in sys.modules:
         options |= {"file": _log, "position": 0, "ascii": True}

@@ -1,7 +1,5 @@
 """Functions to learn, each with its energy by harmonic degree."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from fractions import Fraction

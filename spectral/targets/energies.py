@@ -1,7 +1,5 @@
 """A target's energy by harmonic degree, which is all that a prediction reads of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from flint import arb
@@ -31,7 +30,7 @@ from spectral.targets.function_target import FunctionTarget
 from spectral.targets.profiles import ProfileTarget, Sigmoids, teacher
 from spectral.targets.zonal import LARGEST_MULTIPLICITY, ZonalTarget
 
-TargetLike: TypeAlias = Target | str | SympyExpression | Callable[[Array], ArrayLike]
+type TargetLike = Target | str | SympyExpression | Callable[[Array], ArrayLike]
 """A `Target`, a name, text or a SymPy expression in x1, x2, ..., or a function of points."""
 Rng = np.random.Generator
 

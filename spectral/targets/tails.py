@@ -3,8 +3,6 @@
 Even and odd degrees are kept apart throughout, since they can fall at quite different rates.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

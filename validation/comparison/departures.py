@@ -87,7 +87,7 @@ class Gaps:
         """Whether the runs lie far from the curve, by more than their spread would explain."""
         return bool(np.any((self.suspect != 0) & (np.abs(self.size) > _LARGE_GAP)))
 
-    def with_runs(self, runs: int) -> "Gaps":
+    def with_runs(self, runs: int) -> Gaps:
         """Give the gaps that this many runs would show, if the mean stayed as it is."""
         value, stderr, now = self.observed
         return replace(self, observed=Measured(value, stderr * (now / runs) ** 0.5, runs))

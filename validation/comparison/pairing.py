@@ -13,6 +13,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+lazy from scipy.linalg.blas import dtrsm
 
 from network import Runs, Simulation
 from network.execution import choose_execution
@@ -60,7 +61,7 @@ class Twins:
     It gauges the share by which the weights, and so the kernel, have had to move.
     """
 
-    def at(self, steps: Array) -> "Twins":
+    def at(self, steps: Array) -> Twins:
         """Keep only these steps."""
         own = np.searchsorted(self.steps, steps)
         by_step = ("network", "twin", "slower", "faster", "movement")
@@ -194,8 +195,6 @@ def _scaled_residuals(
 
     `errors` has a row for each output, and so has each scale's part of the result.
     """
-    from scipy.linalg.blas import dtrsm
-
     step_of = np.arange(len(samples)) // batch
 
     def felt(by: slice, of: slice) -> Array:

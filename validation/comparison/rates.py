@@ -5,6 +5,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import least_squares
 
 from network import Simulation
 from network.probes.error import measured_degrees
@@ -117,8 +118,6 @@ def fit_rate(
     Returns:
         β and its standard error. Both are NaN where the shares are too noisy to fit.
     """
-    from scipy.optimize import least_squares
-
     unknown, (average, noise, _) = Measured(math.nan, math.nan, len(remaining)), mean(remaining)
     if np.any(noise > _NOISIEST_SHARE):
         return unknown

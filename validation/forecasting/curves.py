@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from tqdm import tqdm
 
 from network import Simulation
 from network.models.initialisation import require_pairable
@@ -19,9 +19,6 @@ from validation.forecasting.record import Forecast
 from validation.forecasting.report import forecast_result
 from validation.forecasting.spending import Forecaster, expected_work
 from validation.reporting.results import Result
-
-if TYPE_CHECKING:
-    from tqdm import tqdm
 
 
 @obeys_progress
@@ -171,6 +168,6 @@ def checked_widths(problem: Problem, width: int | Sequence[int]) -> list[int]:
     return list(dict.fromkeys(widths))
 
 
-def _show(bar: "tqdm", done: float, planned: float) -> None:
+def _show(bar: tqdm, done: float, planned: float) -> None:
     bar.total = planned
     bar.update(done - bar.n)

@@ -56,7 +56,7 @@ class Estimate(NamedTuple):
         """The reach of the whole band."""
         return np.asarray(np.hypot(self.sampling, self.allowance))
 
-    def only(self, chosen: Array) -> "Estimate":
+    def only(self, chosen: Array) -> Estimate:
         """Keep the steps that a mask chooses."""
         return Estimate(*(curve[chosen] for curve in self))
 

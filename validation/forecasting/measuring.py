@@ -48,7 +48,7 @@ class Measurements:
             known = self._squared[arm] = np.vstack([known, self._train(arm, len(known), runs)])
         return known[:runs]
 
-    def shortened(self, steps: Array) -> "Measurements":
+    def shortened(self, steps: Array) -> Measurements:
         """Give the measurements of a shorter training, at some of the steps. No run is lost."""
         kept = np.isin(self.prediction.steps, steps)
         problem = self.prediction.problem.with_steps(int(steps[-1]))

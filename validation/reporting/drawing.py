@@ -1,22 +1,21 @@
 """Draw panels with Matplotlib, which is imported only when something is drawn."""
 
-from __future__ import annotations
-
 import io
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib import rc_context, rcParams, rcParamsDefault
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.axis import Axis
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.font_manager import FontProperties
+lazy from matplotlib.ticker import NullFormatter
 
 from spectral.errors import require_choice
 from validation.reporting.figures import GREY, PALETTE, Panel, Series, Style
 from validation.reporting.page import NARROWEST_PANEL, SizeLike, fit, legend_below, read_size
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
-    from matplotlib.figure import Figure
 
 IMAGE_FORMATS = ("png", "pdf", "svg")
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
@@ -39,8 +38,6 @@ _SHORT_RANGE = 300
 
 def draw(panels: Sequence[Panel], *, title: str = "", size: SizeLike | None = None) -> Figure:
     """Draw the panels in a grid. Matplotlib's rcParams apply, and the figure can be edited."""
-    from matplotlib import rc_context, rcParams, rcParamsDefault
-
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     if size is None:
         figure = _draw_grid(panels, title, columns, _PANEL_WIDTH)
@@ -59,8 +56,6 @@ def draw(panels: Sequence[Panel], *, title: str = "", size: SizeLike | None = No
 
 
 def _draw_grid(panels: Sequence[Panel], title: str, columns: int, panel_width: float) -> Figure:
-    from matplotlib.figure import Figure
-
     rows = math.ceil(len(panels) / columns)
     figure = Figure(figsize=(0.6 + _PANEL_WIDTH * columns, 0.2 + 4.4 * rows), layout="constrained")
     for index, panel in enumerate(panels):
@@ -76,8 +71,6 @@ def _draw_grid(panels: Sequence[Panel], title: str, columns: int, panel_width: f
 
 def render(figure: Figure, image_format: str, dpi: int) -> bytes:
     """Give a figure's file, with no date or random name that would differ the next time."""
-    from matplotlib import rc_context
-
     require_choice("image format", image_format, IMAGE_FORMATS)
     buffer = io.BytesIO()
     # Publishers refuse the Type 3 fonts that Matplotlib would otherwise put in a PDF.
@@ -144,8 +137,6 @@ def _share_vertical_range(all_axes: Sequence[Axes]) -> None:
 
 
 def _choose_ticks(axes: Axes, *, is_narrow: bool) -> None:
-    from matplotlib import rcParams
-
     # Ticks are made again when the figure is saved, where the font size may be another.
     axes.tick_params("x", which="both", labelsize=_in_points(rcParams["xtick.labelsize"]))
     axes.tick_params("y", which="both", labelsize=_in_points(rcParams["ytick.labelsize"]))
@@ -157,15 +148,11 @@ def _choose_ticks(axes: Axes, *, is_narrow: bool) -> None:
 
 
 def _in_points(font_size: str | float) -> float:
-    from matplotlib.font_manager import FontProperties
-
     return FontProperties(size=font_size).get_size_in_points()
 
 
 def _plain_ticks(axis: Axis, *, is_narrow: bool) -> None:
     """Over a short logarithmic range, write 0.5 and 20 in place of powers of ten."""
-    from matplotlib.ticker import NullFormatter
-
     low, high = axis.get_view_interval()
     bottom = low if low > 0 else 1  # A "symlog" axis is logarithmic from 1 on.
     if axis.get_scale() == "linear" or high >= _SHORT_RANGE * bottom:

@@ -1,20 +1,18 @@
 """Fit a figure to a size on the page: its text is measured, wrapped and given room."""
 
-from __future__ import annotations
-
 import math
 import textwrap
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.legend import Legend
+lazy from matplotlib.text import Text
+lazy from matplotlib.transforms import offset_copy
 
 from spectral import InputError, limits
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-    from matplotlib.legend import Legend
-    from matplotlib.text import Text
-
-SizeLike: TypeAlias = float | tuple[float, float]
+type SizeLike = float | tuple[float, float]
 """A figure's width in inches, or its width and its height."""
 
 # All lengths are in inches.
@@ -57,8 +55,6 @@ def read_size(size: SizeLike) -> Size:
 
 def legend_below(axes: Axes, **options: Any) -> Legend:
     """Put a legend under the axis label. The gap is in lines of text, so it survives a resize."""
-    from matplotlib.transforms import offset_copy
-
     drop = _LINES_ABOVE_A_LEGEND * float(axes.xaxis.label.get_fontsize())
     anchor = offset_copy(axes.transAxes, cast("Figure", axes.figure), y=-drop, units="points")
     place: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "bbox_transform": anchor}
@@ -127,8 +123,6 @@ def _panels_agree(all_axes: list[Axes]) -> bool:
 
 def _widest_legend(owner: Figure | Axes, lines: list[Any], room: float) -> None:
     """Use as few rows as fit. If even one column is too wide, wrap its labels."""
-    from matplotlib.figure import Figure
-
     if not lines:
         return
     counts = {math.ceil(len(lines) / rows) for rows in range(1, len(lines) + 1)}

@@ -1,7 +1,5 @@
 """The one record that every study returns, saves and is redrawn from."""
 
-from __future__ import annotations
-
 import base64
 import html
 import logging
@@ -13,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+lazy from IPython.display import display
+lazy from matplotlib.figure import Figure
 
 from spectral import InputError, Table
 from spectral.errors import require_choice
@@ -25,7 +25,6 @@ from validation.reporting.storage import require_room, set_aside, write_files
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
-    from matplotlib.figure import Figure
 
 Settings = dict[str, object]
 """What was run: numbers, text or lists of them, under the names of the options."""
@@ -143,7 +142,7 @@ class Result:
         cells = dict(self.table.columns)
         for name, values in self.table.columns.items():
             if errors := cells.get(f"{name}_stderr"):
-                rounded = zip(*map(_to_its_error, values, errors), strict=True)
+                rounded = zip(*map(_to_its_error, values, errors, strict=True), strict=True)
                 cells[name], cells[f"{name}_stderr"] = map(list, rounded)
         filled = [name for name, own in cells.items() if any(cell is not None for cell in own)]
         return Table.of(cells).select(*(columns or filled))
@@ -269,8 +268,6 @@ class Result:
         return "\n\n".join(filter(None, [self.title, "\n".join(self.notes), *tables]))
 
     def _ipython_display_(self) -> None:
-        from IPython.display import display
-
         parts = [f"<p>{html.escape(note)}</p>" for note in self.notes]
         parts += [table._repr_html_() for table in self._small_tables()]
         picture = base64.b64encode(self.image(dpi=90)).decode()

@@ -1,19 +1,13 @@
 """How trained runs appear in a result: their title, their settings and their lines."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from numpy.typing import ArrayLike
 
 from spectral.numerics.spaces import CUBE
 from validation.reporting.figures import BLUE, GREEN, ORANGE, Series, Style
 from validation.reporting.results import Settings
 from validation.reporting.statistics import Measured
-
-if TYPE_CHECKING:
-    from network import Runs
-    from spectral import Prediction, Problem
+lazy from network import Runs
+lazy from spectral import Prediction, Problem
 
 ERROR_LABEL = "error / error at step 0"
 _LONGEST_NAME = 32

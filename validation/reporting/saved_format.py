@@ -1,18 +1,14 @@
 """What report.json holds, field by field, so that renaming an attribute cannot change it."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spectral import InputError
 from spectral.tables import FORMAT_VERSION
 from validation.reporting.figures import Panel, Series, Style
 from validation.reporting.storage import to_json
-
-if TYPE_CHECKING:
-    from validation.reporting.results import Result
+lazy from validation.reporting.results import Result
 
 _JsonObject = dict[str, Any]
 
@@ -66,7 +62,7 @@ def read_report(path: Path) -> dict[str, Any]:
             return _read_version_1(report)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError(f"{path} is not a whole report.json of ntk-spectra.") from None
     raise InputError(
         f"{path} has format version {version}, which this release cannot read. Upgrade it."

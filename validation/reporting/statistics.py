@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import stdtrit
+lazy from scipy.stats import linregress
 
 from spectral.arrays import Array
 
@@ -19,8 +21,6 @@ class Measured(NamedTuple):
 
     def margin(self, chance: float = 0.05) -> Any:
         """Give the half-width of Student's interval that misses with this chance."""
-        from scipy.special import stdtrit
-
         return self.stderr * stdtrit(max(1, self.runs - 1), 1 - chance / 2)
 
 
@@ -50,8 +50,6 @@ def normalised_error(squared: Array, start: Array | None = None) -> Measured:
 
 def power_law(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
     """Fit y = c·x^exponent. Give the exponent, and its standard error from the scatter."""
-    from scipy.stats import linregress
-
     sizes, values = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     usable = values > 0
     if len(set(sizes[usable])) < 2:

@@ -5,6 +5,7 @@ from itertools import islice, product
 from typing import NamedTuple, TypedDict
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from network import TwoLayer, adversarial_steps, robust_loss
 from spectral import Dataset, InputError, lift, limits
@@ -78,7 +79,7 @@ def toy_data(name: str) -> Dataset:
     """
     corners = np.array(list(product([1, -1], repeat=3)))
     angles = np.array([-1.0, 0.0, 1.0])
-    sets = {
+    sets: dict[str, tuple[Array, ArrayLike]] = {
         "octahedron": (np.vstack([np.eye(3), -np.eye(3)]), [1, -1, -1] * 2),
         "arc": (np.column_stack([np.cos(angles), np.sin(angles)]), [-1, 1, -1]),
         "cube": (corners, corners.prod(axis=1)),

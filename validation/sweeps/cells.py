@@ -133,7 +133,7 @@ def load_record(folder: Path, cell: Cell) -> Record | None:
     """Give a cell's saved record, unless it is missing, damaged, edited or another cell's."""
     try:
         stored = json.loads((folder / f"{cell.key}.json").read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
     if not isinstance(stored, dict):
         return None

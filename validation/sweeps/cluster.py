@@ -7,9 +7,11 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING
 
 import torch
+lazy from distributed import Client, Future, KilledWorker, Worker, as_completed, get_worker
+lazy from distributed.comm import get_address_host
+lazy from distributed.utils import sync
 
 from network.steps.devices import summary
 from spectral import InputError, limits
@@ -25,9 +27,6 @@ from validation.sweeps.cells import (
 )
 from validation.sweeps.study_file import CellSettings
 
-if TYPE_CHECKING:
-    from distributed import Client, Future, Worker
-
 _POLL_SECONDS = 0.1
 _ROLL_CALL_SECONDS = 2
 _SILENCE_SECONDS = 120
@@ -38,7 +37,7 @@ _USABLE_SHARE = 0.9
 _log = logging.getLogger(__name__)
 
 
-def connect(address: str) -> "Client":
+def connect(address: str) -> Client:
     """Connect to a scheduler, or say why that cannot be done."""
     try:
         import distributed
@@ -51,11 +50,9 @@ def connect(address: str) -> "Client":
 
 
 def on_cluster(
-    client: "Client", address: str, cells: Sequence[Cell], tick: Callable[[], object]
-) -> Generator[tuple[Cell, Record], None, None]:
+    client: Client, address: str, cells: Sequence[Cell], tick: Callable[[], object]
+) -> Generator[tuple[Cell, Record]]:
     """Yield each cell with its record as it ends, and call `tick` while none does."""
-    from distributed import as_completed
-
     futures = _submit(client, cells)
     pending = as_completed(futures, loop=client.loop)
     next_roll_call, had_workers = 0.0, True
@@ -73,10 +70,10 @@ def on_cluster(
         time.sleep(_POLL_SECONDS)
 
 
-def _submit(client: "Client", cells: Sequence[Cell]) -> "dict[Future, Cell]":
+def _submit(client: Client, cells: Sequence[Cell]) -> dict[Future, Cell]:
     # Dask sends a nested function's code itself, so this runs whatever a worker has installed.
     # Its result is annotated in quotes, or the worker would need that class before the check.
-    def task(release: str, settings: CellSettings, key: str, data: bytes | None) -> "Record | str":
+    def task(release: str, settings: CellSettings, key: str, data: bytes | None) -> "Record | str":  # noqa: UP037
         """Give the cell's record, or else the name of the worker's other release."""
         try:
             from validation.sweeps import cells as theirs
@@ -107,18 +104,16 @@ def _lost(address: str) -> ConnectionError:
     )
 
 
-def _has_workers(client: "Client", address: str) -> bool:
+def _has_workers(client: Client, address: str) -> bool:
     if client.status != "running":
         raise _lost(address)
     try:
         return bool(client.nthreads(callback_timeout=_SILENCE_SECONDS))
-    except (OSError, CancelledError):
+    except OSError, CancelledError:
         raise _lost(address) from None
 
 
-def _record_of(future: "Future", address: str) -> Record:
-    from distributed import KilledWorker
-
+def _record_of(future: Future, address: str) -> Record:
     try:
         outcome: Record | str = future.result()
     except KilledWorker:
@@ -139,8 +134,6 @@ def _record_of(future: "Future", address: str) -> Record:
 
 def run_on_worker(settings: CellSettings, key: str, data: bytes | None) -> Record:
     """Compute one cell within the worker's memory limit, for as long as anyone waits for it."""
-    from distributed import get_worker
-
     worker = get_worker()
     dataset = None if data is None else pickle.loads(data)
     cell = build_cell(settings, dataset, None if dataset is None else fingerprint(dataset))
@@ -154,11 +147,8 @@ def run_on_worker(settings: CellSettings, key: str, data: bytes | None) -> Recor
         return run_cell(cell, cell.simulation.device, 1, False)
 
 
-def _rank_on_host(worker: "Worker") -> int:
+def _rank_on_host(worker: Worker) -> int:
     """Count the workers on this host that come before this one, so that they share the cards."""
-    from distributed.comm import get_address_host
-    from distributed.utils import sync
-
     host = get_address_host(worker.address)
     addresses = sync(worker.loop, worker.scheduler.ncores)
     return sum(get_address_host(other) == host and other < worker.address for other in addresses)

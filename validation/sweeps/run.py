@@ -141,7 +141,7 @@ def _on_this_machine(
     progress: bool,
     cells: Sequence[Cell],
     tick: Callable[[], object],
-) -> Generator[tuple[Cell, Record], None, None]:
+) -> Generator[tuple[Cell, Record]]:
     """Spread runs over the cores, and cells too where cores and memory have room for several."""
     together = max(1, min(executions[cell.key].workers // cell.simulation.runs for cell in cells))
     screen = threading.Lock()

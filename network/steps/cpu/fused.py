@@ -10,10 +10,10 @@ from network.models.blocks import block_count
 from network.models.fully_connected import Network
 from network.models.layout import padded_width
 from network.steps.base import Step
-from network.steps.cpu.activations import KINDS, LEAKY
+from network.steps.cpu.architecture import KINDS, LEAKY, shape_of
 from network.steps.cpu.passes import find_outputs, take_steps
 from network.steps.cpu.team import Member, Pace, alone, run_together
-from network.steps.cpu.workspace import Scratch, scratch_for, shape_of, state_of
+from network.steps.cpu.workspace import Scratch, scratch_for, state_of
 from network.steps.velocity import at_rest, eager_gains, lazy_gains, plain_gains
 from spectral import Architecture
 from spectral.arrays import Array

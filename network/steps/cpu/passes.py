@@ -7,10 +7,10 @@ import numpy as np
 from network.compilation import compiled, dot, inlined
 from network.models.layout import LINE_BYTES, PANEL_LINES
 from network.steps.cpu import sparse_panels, sparse_rows
-from network.steps.cpu.activations import activate
+from network.steps.cpu.architecture import Shape, activate
 from network.steps.cpu.sparse_rows import Span
 from network.steps.cpu.team import Member, meet, own_part
-from network.steps.cpu.workspace import Scratch, Shape, State
+from network.steps.cpu.workspace import Scratch, State
 from network.steps.velocity import Gains
 from spectral.arrays import Array
 

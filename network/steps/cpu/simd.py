@@ -6,7 +6,6 @@ intrinsics let threads wait for each other.
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -20,8 +19,8 @@ from network.models.layout import LINE_BYTES, PANEL_LINES
 
 _INDEX = ir.IntType(32)
 
-_Values: TypeAlias = Sequence[ir.Value]
-_Intrinsic: TypeAlias = tuple[Signature, Callable[..., ir.Value]]
+type _Values = Sequence[ir.Value]
+type _Intrinsic = tuple[Signature, Callable[..., ir.Value]]
 """An intrinsic gets its arguments' types. It gives its signature, and a function that emits it."""
 
 

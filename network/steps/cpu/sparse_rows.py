@@ -2,7 +2,7 @@
 of active units, four at a time, and updates each row while the backward pass has it at hand.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from network.steps.cpu.simd import (
 from network.steps.cpu.team import Member, own_part
 from spectral.arrays import Array
 
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 """Where some rows or columns start and stop."""
 
 _NARROWEST_FETCHED = 400

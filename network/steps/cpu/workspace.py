@@ -1,4 +1,4 @@
-"""A network and its working arrays, in the types that compiled code takes."""
+"""A run's weights and working arrays, in the types that compiled code takes."""
 
 from typing import NamedTuple
 
@@ -7,23 +7,8 @@ import numpy as np
 from network.models.fully_connected import Network
 from network.models.layout import aligned_zeros, padded_width
 from network.steps.cpu import sparse_panels
-from network.steps.cpu.activations import KINDS
 from network.steps.cpu.sparse_rows import Choices
 from spectral.arrays import Array
-
-
-class Shape(NamedTuple):
-    """A network's description, in types that Numba knows."""
-
-    dim: int
-    width: int
-    kind: int
-    leak: float
-    weight_std: float
-    bias_std: float
-    train_readout: bool
-    residual: float
-    """0 where there is no skip path."""
 
 
 class State(NamedTuple):
@@ -54,21 +39,6 @@ def state_of(run: Network, velocity: Network) -> State:
     """View one run and its velocity, without a copy."""
     tensors = run.weights, run.readout, velocity.weights, velocity.readout
     return State(*(tensor.numpy() for tensor in tensors))
-
-
-def shape_of(network: Network) -> Shape:
-    """Describe a network whose activation is compiled."""
-    architecture = network.architecture
-    return Shape(
-        dim=network.dim,
-        width=network.width,
-        kind=KINDS.index(architecture.nonlinearity.name),
-        leak=network.activation.leak or 0.0,
-        weight_std=architecture.weight_std,
-        bias_std=architecture.bias_std,
-        train_readout=bool(architecture.train_readout),
-        residual=architecture.residual or 0.0,
-    )
 
 
 def scratch_for(network: Network, batch: int) -> Scratch:

@@ -15,6 +15,7 @@ from network.steps.velocity import at_rest, lazy_gains, plain_gains
 from spectral import Architecture
 from spectral.arrays import Array
 from spectral.dynamics.optimiser import Momentum, Optimiser, Sgd
+lazy from network.steps.gpu.lane import Lane
 
 _LANES = 4
 """The runs are split in so many lanes, so that each can use the memory in the others' pauses."""
@@ -28,8 +29,6 @@ class TritonStep(Step[Network]):
     devices = ("cuda",)
 
     def __init__(self, model: Network, optimiser: Optimiser) -> None:
-        from network.steps.gpu.lane import Lane
-
         super().__init__(model, optimiser)
         # Without momentum the velocity is never touched, so any arrays of its type will do.
         self._velocity = at_rest(model) if optimiser.momentum else model

@@ -16,6 +16,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import brentq
+lazy from scipy.special import gammaln
 
 from spectral.arrays import Array
 from spectral.dynamics.modes import Modes
@@ -37,7 +39,7 @@ class _Shares(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, odds: Array, weights: Array) -> "_Shares":
+    def of(cls, odds: Array, weights: Array) -> _Shares:
         """Give odds/(1 + odds)."""
         return cls(odds / (1 + odds), 1 / (1 + odds), weights)
 
@@ -66,8 +68,6 @@ def estimate_with_repeats(
     Returns:
         The estimate, where the test points are drawn from the whole cube too.
     """
-    from scipy.optimize import brentq
-
     points, values = float(sum(modes.counts)), modes.eigenvalues
     weights = np.zeros(len(values))
     weights[: len(modes.counts)] = np.array(modes.counts, dtype=float) / points
@@ -115,8 +115,6 @@ def estimate_with_repeats(
 
 def _poisson(mean: float) -> tuple[Array, Array]:
     """Give the counts that matter and their chances, or a Gauss rule for a large mean."""
-    from scipy.special import gammaln
-
     if mean > _LARGEST_LISTED_MEAN:
         nodes, weights = np.polynomial.hermite_e.hermegauss(12)
         return mean + math.sqrt(mean) * nodes, weights / weights.sum()

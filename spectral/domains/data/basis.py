@@ -1,7 +1,5 @@
 """A data set in the eigenbasis of its Gram matrix, or in as much of it as a question needs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property

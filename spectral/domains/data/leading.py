@@ -37,7 +37,7 @@ class Leading:
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (self.gram.size, _PROBES))
         return Krylov(self.gram, signs)
 
-    def halved(self) -> "Leading":
+    def halved(self) -> Leading:
         """Give what half as many products would have shown, or the same if it is exact."""
         half = Leading(self.gram)
         half.krylov = self.krylov if self.krylov.is_complete else self.krylov.halved()

@@ -1,7 +1,5 @@
 """SGD on a data set, with each batch's rows drawn with replacement."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial

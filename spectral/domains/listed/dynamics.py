@@ -1,7 +1,5 @@
 """Training on a list of eigenvalues, between the extremes that its unlisted part allows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

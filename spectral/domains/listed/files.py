@@ -5,6 +5,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+lazy import pandas
+
 from spectral.arrays import Array
 from spectral.data.text_files import read_text
 from spectral.domains.listed.spectrum import ListedSpectrum
@@ -33,8 +35,6 @@ def load_spectrum(path: str | Path, **options: Any) -> ListedSpectrum:
     Returns:
         The list, named after the file.
     """
-    import pandas
-
     try:
         text = read_text(Path(path))
         frame = pandas.read_csv(

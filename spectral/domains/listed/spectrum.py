@@ -1,12 +1,11 @@
 """A list of eigenvalues, with what is known of their errors and of the rest of the spectrum."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.linalg import hadamard
 
 from spectral import limits
 from spectral.arrays import Array
@@ -182,7 +181,9 @@ class ListedSpectrum(Tabular):
         columns: dict[str, Iterable[object]] = {
             "position" if self.dim is None else "degree": np.arange(len(self.eigenvalues)),
             "multiplicity": [*self.multiplicities],
-            "eigenvalue": [*map(known_digits, self.eigenvalues.tolist(), self.errors.tolist())],
+            "eigenvalue": [
+                *map(known_digits, self.eigenvalues.tolist(), self.errors.tolist(), strict=True)
+            ],
         }
         if self.errors.any():
             columns["stderr"] = [*map(brief_error, self.errors)]
@@ -251,8 +252,6 @@ def _deviations(
     if not spread.any():
         return np.empty((0, size + 1))
     if len(spread) < _REDRAWS:
-        from scipy.linalg import hadamard
-
         # Orthogonal patterns of signs give a linear function's standard error exactly.
         return np.asarray(hadamard(_REDRAWS)[:, 1 : len(spread) + 1] * spread)
     return np.asarray(np.random.default_rng(0).choice([-1, 1], (_REDRAWS, len(spread))) * spread)

@@ -1,7 +1,5 @@
 """SGD with fresh points from the whole sphere, where each degree follows its own recursion."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property

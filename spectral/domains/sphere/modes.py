@@ -6,8 +6,6 @@ as fast as it possibly could. In low dimension that would need millions of degre
 pair carries the tail on as a power law, fitted at the cut and at half of it.
 """
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Iterator

@@ -1,17 +1,13 @@
 """The seam through which a GPU takes over large Gram matrices, since this package has no torch."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from spectral import limits
 from spectral.arrays import Array
-
-if TYPE_CHECKING:
-    from spectral.eigen.matrices.entries import Entries
+lazy from spectral.eigen.matrices.entries import Entries
 
 
 class HeldGram(Protocol):

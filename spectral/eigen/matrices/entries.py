@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+lazy from threadpoolctl import ThreadpoolController
 
 from spectral import limits
 from spectral.arrays import Array
@@ -16,9 +17,6 @@ from spectral.numerics.arithmetic import FLOATS
 from spectral.numerics.cosine import Cosine
 from spectral.runtime.cancellation import cancellable_pool, stop_if_cancelled
 from spectral.runtime.progress import progress_bar
-
-Task = TypeVar("Task")
-Answer = TypeVar("Answer")
 
 ROWS = 256
 """One thread works on this many rows of a matrix at a time."""
@@ -168,7 +166,7 @@ def strips(size: int) -> list[slice]:
     return [slice(start, min(start + ROWS, size)) for start in range(0, size, ROWS)]
 
 
-def on_all_cores(
+def on_all_cores[Task, Answer](
     work: Callable[[Task], Answer], tasks: Sequence[Task], label: str | None
 ) -> Iterator[Answer]:
     """Yield each task's answer in order, with a progress bar if there is a label."""
@@ -194,6 +192,5 @@ def one_blas_thread() -> AbstractContextManager[object]:
 @cache
 def _blas_libraries() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own.)
-    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()

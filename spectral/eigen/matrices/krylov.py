@@ -4,8 +4,6 @@ For start vectors v, the sum Σ f(θ)·⟨ritz vector, v⟩² is a Gauss rule fo
 polynomials of twice the degree that the space has reached. SciPy's solvers do not give this rule.
 """
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,12 +1,13 @@
 """Solve (K + ridge·I)·w = y for a Gram matrix K: by factorising it, or by conjugate gradients."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+lazy from scipy.linalg import eigh, solve_triangular
+lazy from scipy.linalg.lapack import dpotrf
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from spectral import limits
 from spectral.arrays import Array
@@ -53,8 +54,6 @@ class Factorised:
     """
 
     def __init__(self, kernel: Kernel, points: Array, ridge: float) -> None:
-        from scipy.linalg.lapack import dpotrf
-
         self.kernel, self.points, self.ridge = kernel, points, ridge
         self._entries = Entries(kernel, len(points) ** 2)
         self._factor, failed_at = dpotrf(self._matrix(len(points)), overwrite_a=1, clean=0)
@@ -72,8 +71,6 @@ class Factorised:
 
     def solve_for_first(self, sizes: Sequence[int], labels: Array) -> Array:
         """Solve for each number of first points. The shape is (points, sizes, columns)."""
-        from scipy.linalg import solve_triangular
-
         weights = np.zeros((len(self.points), len(sizes), labels.shape[1]))
         if regular := self.regular:
             factor = np.asfortranarray(self._factor[:regular, :regular])
@@ -95,8 +92,6 @@ class Factorised:
 
     def _range(self, size: int) -> tuple[Array, Array]:
         """Give the eigenpairs that are more than rounding, for so many first points."""
-        from scipy.linalg import eigh
-
         limits.require_memory(f"A singular regression on {size:,} points", 32 * size**2)
         values, vectors = eigh(self._matrix(size), lower=False, check_finite=False, driver="evd")
         largest = np.abs(values).max()
@@ -129,8 +124,6 @@ class Iterative:
 
     def solve(self, labels: Array) -> Array:
         """Solve for all columns as one long vector, so that they share each product."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
         if not self.ridge:
             # Copies of a point can only be fitted by their mean.
             copies = copies_of(self.gram.points)

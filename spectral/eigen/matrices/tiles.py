@@ -1,7 +1,5 @@
 """Products with a Gram matrix of any size, which is held in tiles as far as memory allows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 from weakref import WeakSet

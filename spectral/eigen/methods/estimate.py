@@ -1,7 +1,5 @@
 """What each method is asked for, and what it returns."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

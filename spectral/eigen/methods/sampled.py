@@ -4,6 +4,7 @@ import math
 from itertools import islice
 
 import numpy as np
+lazy from scipy.integrate import quad_vec
 
 from spectral.arrays import Array
 from spectral.eigen.methods.estimate import EPS, Estimate, Request
@@ -18,8 +19,6 @@ _LARGEST_MULTIPLICITY = 1e32
 
 def sampled(request: Request) -> Estimate:
     """Integrate against orthonormal polynomials, so that one absolute error serves them all."""
-    from scipy.integrate import quad_vec
-
     dim = request.dim
     counts = [n for n in multiplicities(request.max_degree, dim=dim) if n < _LARGEST_MULTIPLICITY]
     norms = np.sqrt(np.array(counts, dtype=float))

@@ -4,8 +4,6 @@ Sums can look settled while a narrow peak still hides in terms not yet reached. 
 only if the remainder, the Taylor polynomial's distance from the kernel, is seen to vanish.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import pairwise
@@ -125,7 +123,7 @@ class _Strategy:
         kernel = self.request.kernel
         try:
             coefficients = kernel.taylor_series(length)
-        except (ValueError, ZeroDivisionError):  # It is too long, or singular at 0.
+        except ValueError, ZeroDivisionError:  # It is too long, or singular at 0.
             return None
         if self.in_balls:
             factors = Factors.of(coefficients, arb(self.request.dim) / 2)
@@ -251,6 +249,6 @@ def _log_remainder_of_ingredients(kernel: Kernel, length: int) -> float:
     for part in kernel.ingredients():
         try:
             remainders.append(_log_remainder(part, part.taylor_series(length)))
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             return math.inf
     return max(remainders)

@@ -3,8 +3,6 @@
 Theorem 36 gives β_k = Σ_j h_(k+2j) / (2^(k+2j) j! (d/2)_(k+j)), with h_n the derivatives at 0.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -47,7 +45,7 @@ class Factors(NamedTuple):
         one, orders = half_dim**0, range(1, len(coefficients))
         scaled_factorials = accumulate((one * n / 2 for n in orders), mul, initial=one)
         return cls(
-            np.array(list(map(mul, coefficients, scaled_factorials)), dtype=object),
+            np.array(list(map(mul, coefficients, scaled_factorials, strict=True)), dtype=object),
             np.array(list(accumulate((one / n for n in orders), mul, initial=one))),
             np.array(list(accumulate((1 / (half_dim + n - 1) for n in orders), mul, initial=one))),
         )
@@ -143,7 +141,7 @@ def exact_sums(request: Request) -> Estimate | None:
     try:
         polynomial = request.kernel.evaluate(Cosine.of(Rationals.variable), Rationals())
         coefficients = fmpq_poly(polynomial).coeffs() or [fmpq(0)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     factors = Factors.of(coefficients, fmpq(request.dim, 2))
     with precision(request.bits + 64):
@@ -169,4 +167,5 @@ def _richardson(partial_sums: Array, degree: int, dim: int) -> arb:
         (-1) ** i * math.comb(order, i) * arb(2 * index + degree + dim / 2) ** power
         for i, index in enumerate(indices)
     ]
-    return sum(map(mul, weights, partial_sums[indices]), arb(0)) / sum(weights, arb(0))
+    weighted = map(mul, weights, partial_sums[indices], strict=True)
+    return sum(weighted, arb(0)) / sum(weights, arb(0))

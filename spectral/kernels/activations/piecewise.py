@@ -113,7 +113,7 @@ def _table(formula: Formula, variance: float) -> AngleTable:
     raise too_sharp(variance)
 
 
-def _require_light_tails(plane: "_Plane", squares: Squares) -> None:
+def _require_light_tails(plane: _Plane, squares: Squares) -> None:
     """Refuse an activation that grows so fast that its averages go on beyond the rule's reach."""
     values, slopes = plane.parts(np.array([REACH * plane.deviation]))
     density = math.exp(-REACH * REACH / 2)

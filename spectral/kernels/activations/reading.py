@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Hashable
 from fractions import Fraction
 from functools import lru_cache
-from typing import TypeAlias
 
 from spectral import limits
 from spectral.errors import InputError, unknown
@@ -19,7 +18,7 @@ from spectral.kernels.activations.hermite import REACH
 from spectral.kernels.activations.piecewise import Piecewise, kinks_of
 from spectral.kernels.activations.smooth import Smooth
 
-ActivationLike: TypeAlias = FunctionLike
+type ActivationLike = FunctionLike
 """A name such as "relu" or "leaky_relu(0.1)"; or text, a SymPy expression or a function in x."""
 
 _X = variable("x")

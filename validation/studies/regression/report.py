@@ -116,7 +116,9 @@ def _columns(study: RidgeStudy) -> dict[str, Array]:
     best_ridges, best_errors = np.transpose([theory.best_ridge(size) for size in sizes])
     columns = {
         "size": np.array(study.sizes),
-        "predicted": np.array(list(map(known_digits, predicted.value, predicted.stderr)), float),
+        "predicted": np.array(
+            list(map(known_digits, predicted.value, predicted.stderr, strict=True)), float
+        ),
         "observed": observed["test"].value,
         "observed_stderr": observed["test"].stderr,
     }

@@ -9,8 +9,6 @@ That is exact, and costs n³. Two things are approximated here: d_i is replaced 
 group of points, and the c_ab with a ≠ b are pooled with others that decay at nearly the same rate.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ The exact recursion, which `grouped_moments` states, costs n³ a step. Where tha
 grouped one is refined until two resolutions in a row agree on the curve that was asked for.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from itertools import pairwise

@@ -6,8 +6,6 @@ matrix C. With A_a = [[1 - ηλ_a, -ημ], [λ_a, μ]], g = (-η, 1) and the dri
     C <- A_a·C·A_bᵀ + g·gᵀ·λ_aλ_b·(Σ_i u_ia u_ib (d_i + τ²) - C_rr)/B
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple

@@ -11,6 +11,8 @@ the step at which T's largest eigenvalue is 1.
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import brentq
+lazy from scipy.sparse.linalg import LinearOperator, eigsh
 
 from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
@@ -77,7 +79,7 @@ class _Feedback:
         second: Array,
         batch_size: int,
         momentum: float,
-    ) -> "_Feedback":
+    ) -> _Feedback:
         """Build it from the leading pairs, and from n·Σ_a u_ia² λ_a and n·Σ_a u_ia² λ_a²."""
         values, weights = np.maximum(values, 1e-30 * values[0]), len(vectors) * vectors**2
         rest = np.maximum(first - weights @ values, 1e-30 * values[0])
@@ -97,8 +99,6 @@ class _Feedback:
 
     def _worst_pattern(self, lr: float, guess: Array) -> Array:
         """Give T's leading eigenvector."""
-        from scipy.sparse.linalg import LinearOperator, eigsh
-
         pairs, diagonal = self._weights(lr)
 
         def multiply(squares: Array) -> Array:
@@ -110,8 +110,6 @@ class _Feedback:
 
     def _limit_for(self, pattern: Array) -> float:
         """Solve dᵀTd = 1 for one unit vector d, which bounds the limit from above."""
-        from scipy.optimize import brentq
-
         overlaps = self._overlaps(pattern) ** 2
 
         def excess(lr: float) -> float:

@@ -5,8 +5,6 @@ the residuals are taken to follow their recent exponential trend times a straigh
 end is solved for. A stride of one step is exact, and strides grow while the curve is smooth.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -7,6 +7,7 @@ The training points come first.
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy.linalg.lapack import dpstrf
 
 from spectral import limits
 from spectral.arrays import Array
@@ -36,8 +37,6 @@ def all_points(data: Dataset) -> Array:
 
 def starting_outputs(basis: GramBasis, runs: int, rng: np.random.Generator) -> Array:
     """Draw each run's outputs at step 0. They are 0, or a Gaussian process."""
-    from scipy.linalg.lapack import dpstrf
-
     points, outputs = all_points(basis.data), basis.data.outputs
     found = np.zeros((runs, len(points), outputs))
     if basis.start_kernel is not None:

@@ -1,25 +1,52 @@
-"""The activations that the CPU step compiles."""
+"""An architecture as the CPU step sees it: its numbers, and its compiled activation."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
 from network.compilation import compiled, inlined
+from network.models.fully_connected import Network
 from network.steps.cpu.sparse_rows import Span
 from spectral.arrays import Array
-
-if TYPE_CHECKING:
-    from network.steps.cpu.workspace import Shape
 
 KINDS = ("leaky_relu", "erf", "gelu", "sin", "tanh")
 """The activations that are compiled. To add one, name it here and give it a case in `_smooth`."""
 LEAKY, _ERF, _GELU, _SIN, _TANH = range(len(KINDS))
 
 
+class Shape(NamedTuple):
+    """A network's description, in types that Numba knows."""
+
+    dim: int
+    width: int
+    kind: int
+    leak: float
+    weight_std: float
+    bias_std: float
+    train_readout: bool
+    residual: float
+    """0 where there is no skip path."""
+
+
+def shape_of(network: Network) -> Shape:
+    """Describe a network whose activation is compiled."""
+    architecture = network.architecture
+    return Shape(
+        dim=network.dim,
+        width=network.width,
+        kind=KINDS.index(architecture.nonlinearity.name),
+        leak=network.activation.leak or 0.0,
+        weight_std=architecture.weight_std,
+        bias_std=architecture.bias_std,
+        train_readout=bool(architecture.train_readout),
+        residual=architecture.residual or 0.0,
+    )
+
+
 @inlined
 def activate(
-    before: Array, outputs: Array, slopes: Array, factor: float, shape: "Shape", units: Span
+    before: Array, outputs: Array, slopes: Array, factor: float, shape: Shape, units: Span
 ) -> None:
     """Write the next layer's input, factor·s_w σ(h)/√m, and its derivative."""
     scale = factor * shape.weight_std / math.sqrt(shape.width)
