@@ -36,8 +36,9 @@ notebooks: .venv/installed-notebooks
 	$(BIN)/jupyter lab $(JUPYTER_OPTIONS) notebooks
 
 # gpfy's declared dependencies include large packages that the timed function does not use.
+# That function also runs on a newer Python than gpfy declares.
 benchmarks: .venv/installed-benchmarks
-	$(INSTALL) --no-deps gpfy==0.7.0
+	$(INSTALL) --no-deps --ignore-requires-python gpfy==0.7.0
 	$(BIN)/python benchmarks/eigenvalues.py
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/modules.py

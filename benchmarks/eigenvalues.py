@@ -7,6 +7,7 @@ import subprocess
 import sys
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import NonCallableMock
 
 import mpmath as mp
 import numpy as np
@@ -46,6 +47,9 @@ def with_gpfy(dim, degree):
     import jax
 
     jax.config.update("jax_enable_x64", True)
+    # gpfy imports this only for a table that is not timed, and it does not install on Python 3.15.
+    for part in ("", ".substrates", ".substrates.jax"):
+        sys.modules.setdefault("tensorflow_probability" + part, NonCallableMock())
     from gpfy.harmonics.utils import funk_hecke_lambda
 
     def one(k, scale):
