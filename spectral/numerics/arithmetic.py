@@ -1,5 +1,6 @@
 """The number systems that one formula runs on: floats, balls, power series and symbols."""
 
+import copyreg
 import math
 import threading
 from abc import ABC, abstractmethod
@@ -31,6 +32,16 @@ def precision(bits: int, series_length: int = 1) -> Iterator[None]:
         finally:
             ctx.prec, ctx.cap = saved
 
+
+def _pickled(ball: arb) -> tuple[type, tuple[object, ...]]:
+    """Say how to rebuild a ball exactly. FLINT's own class cannot be pickled or deep-copied."""
+    parts = ball.mid(), ball.rad()
+    return arb, tuple(
+        tuple(map(int, part.man_exp())) if part.is_finite() else float(part) for part in parts
+    )
+
+
+copyreg.pickle(arb, _pickled)
 
 type Value = Any
 """A number in one of the arithmetics: floats, balls, a power series or a SymPy expression.
