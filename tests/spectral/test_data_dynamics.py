@@ -22,6 +22,7 @@ from spectral import (
 from spectral.domains.data import basis
 from spectral.domains.data.sampling import moments
 from tests.oracles import second_moments
+from tests.oracles.momentum import data_curve
 from tests.oracles.second_moments import normalised_curve
 
 
@@ -176,3 +177,18 @@ def test_noise_that_the_full_batch_averages_away_gets_a_remark():
     problem = Problem(Dataset(np.eye(3), [1, 2, 3]), batch_size=None, steps=1)
     assert "no effect" in " ".join(predict(replace(problem, noise=0.5)).remarks())
     assert "no effect" not in " ".join(predict(problem).remarks())
+
+
+@pytest.mark.parametrize(("seed", "momentum"), [(0, 0), (1, 0.1)])
+def test_a_step_that_overshoots_the_first_mode_can_be_followed_for_long(seed, momentum):
+    """These are two cases in which an unlimited stride gives a singular system."""
+    points = 1 + 0.3 * np.random.default_rng(seed).standard_normal((300, 10))
+    data = Dataset(points, np.sign(points[:, 0] - 1))
+    problem = Problem(data, architecture=Architecture(2), init="mirrored", lr=3, momentum=momentum)
+    if momentum:
+        problem = replace(problem, lr=0.97 * stable_lr(problem))
+    found = predict(replace(problem, steps=10_000), checkpoints=[50]).error
+    gram, start = gram_matrix(problem.training_kernel, points), np.outer(data.labels, data.labels)
+    squares = data_curve(gram, start, [problem.lr] * 50, momentum, 1, 0)
+    assert found[1] == pytest.approx(math.sqrt(squares[-1] / squares[0]), rel=0.01)
+    assert found[2] < found[1]

@@ -15,6 +15,7 @@ import numpy as np
 from spectral.arrays import Array
 from spectral.domains.data.sampling.grouped_moments import GroupedMoments, Moments
 from spectral.domains.data.sampling.strides import (
+    LARGEST_SWING,
     SINGLE_STEPS,
     VANISHED,
     is_out_of_range,
@@ -144,6 +145,9 @@ def momentum_strides(
         steady, _, _ = steady_stretch(schedule, step, 2**doublings, last, spread=10 * aim)
         doublings = steady.bit_length() - 1
         length, lr, _ = steady_stretch(schedule, step, 2**doublings, last, spread=10 * aim)
+        if length > 1 and np.abs(stride(lr, doublings).change[:, 0, 0]).max() > LARGEST_SWING:
+            doublings -= 1
+            continue
         after = _advance(model, state, stride(lr, doublings), noise)
         growth = _logs(after) - _logs(state)
         missed = np.abs(growth - length * slopes)

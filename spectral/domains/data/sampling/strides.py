@@ -21,6 +21,9 @@ SINGLE_STEPS = 24
 _RATE_SPREAD = 0.01
 """How much the step size may vary within a stride."""
 _MOST_E_FOLDS = 8.0
+LARGEST_SWING = 1e10
+"""A step can overshoot a mode so far that only its own noise holds it. Within a stride the two
+cancel, so the mode alone may grow by no more than this."""
 _LONGEST_SCHEDULED = 2**18
 VANISHED, _DIVERGED = 1e-280, 1e280
 
@@ -66,9 +69,12 @@ def strides(
         if is_out_of_range(state.error, noise):
             yield last, state.error
             return
-        length, lr, tilt = steady_stretch(
-            schedule, step, 1 if step < SINGLE_STEPS else wanted, last
-        )
+        most = 1 if step < SINGLE_STEPS else wanted
+        length, lr, tilt = steady_stretch(schedule, step, most, last)
+        swing = float(np.abs(1 - model.losses(lr, sampling)).max())
+        if length > 1 and swing > LARGEST_SWING ** (1 / length):
+            wanted = max(1, min(length - 1, int(math.log(LARGEST_SWING, swing))))
+            continue
         after = _advance(model, state, length, lr, tilt, sampling, noise)
         bend = _bend(model, state, after, length)
         if length == 1 or bend < 3 * aim:
