@@ -21,6 +21,12 @@ class Dynamics(ABC):
 
     unremarkable_error = 0.02
     """A bare number needs no warning if approximations move it by less than this share."""
+    unresolved = (
+        "The answer depends on degrees of the target that are too high to estimate, or on "
+        "eigenvalues beyond the end of a list. Use fewer steps or samples, a longer list, "
+        "or a polynomial or a formula in one linear form, whose energies are exact."
+    )
+    """What to tell the user if approximations leave an answer no digit."""
     swinging_steps = 0
     """For this many first steps the error can swing, so a search must look at each of them."""
 

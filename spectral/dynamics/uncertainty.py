@@ -26,6 +26,7 @@ class Uncertain(NamedTuple):
     cut_error: Array
     """How far an approximation, such as a guess at a target's high degrees, can move them."""
     unremarkable: float = Dynamics.unremarkable_error
+    unresolved: str = Dynamics.unresolved
 
     @property
     def stderr(self) -> Array:
@@ -33,13 +34,9 @@ class Uncertain(NamedTuple):
         return np.asarray(np.hypot(self.sampling_error, self.cut_error))
 
     def require_resolved(self) -> None:
-        """Refuse values of which the unknown degrees leave no digit."""
+        """Refuse values of which approximations leave no digit."""
         if np.any(self.cut_error > _LARGEST_SHARE_FROM_CUT * np.abs(self.value) + _NO_ERROR):
-            raise InputError(
-                "The answer depends on degrees of the target that are too high to estimate, or on "
-                "eigenvalues beyond the end of a list. Use fewer steps or samples, a longer list, "
-                "or a polynomial or a formula in one linear form, whose energies are exact."
-            )
+            raise InputError(self.unresolved)
 
     def warn_if_estimated(self, what: str) -> None:
         """Say how precise a bare number is, since it cannot show that itself."""
@@ -75,4 +72,6 @@ def uncertain(dynamics: Dynamics, compute: Callable[[Dynamics], ArrayLike]) -> U
 
     sampling_error = np.sqrt(np.mean(distances(dynamics.redrawn()) ** 2, axis=0))
     cut_error = distances(dynamics.extremes()).max(axis=0)
-    return Uncertain(value, sampling_error, cut_error, dynamics.unremarkable_error)
+    return Uncertain(
+        value, sampling_error, cut_error, dynamics.unremarkable_error, dynamics.unresolved
+    )

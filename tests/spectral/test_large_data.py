@@ -155,6 +155,33 @@ def test_fifteen_passes_at_a_large_step_keep_to_their_stated_error(request):
     assert np.all(np.abs(found.error - whole)[1:] <= 2 * found.error_stderr[1:])
 
 
+def outliers_among_clusters(rng, size=700):
+    """Only eight isolated points have labels, so each one's noise must return to it."""
+    points = rng.standard_normal((6, 50))[np.arange(size) % 6]
+    points += 0.3 * rng.standard_normal((size, 50))
+    points[:8] = rng.standard_normal((8, 50))
+    data = Dataset(points, 1.0 * (np.arange(size) < 8))
+    return Problem(data, architecture=Architecture(2), init="mirrored", lr=2.8, steps=3000, noise=0)
+
+
+def test_isolated_points_are_not_left_to_stand_ins(rng, monkeypatch):
+    problem = outliers_among_clusters(rng)
+    whole = predict(problem, checkpoints=5).error
+    monkeypatch.setattr(basis, "ALWAYS_WHOLE", 0)
+    np.testing.assert_allclose(predict(replace(problem), checkpoints=5).error, whole, rtol=0.01)
+
+
+@pytest.mark.slow
+def test_where_they_must_be_the_stated_error_covers_them(rng, request):
+    problem = replace(outliers_among_clusters(rng), lr=1.5)
+    whole = predict(problem, checkpoints=5).error
+    request.getfixturevalue("never_diagonalised")
+    found = predict(replace(problem), checkpoints=5)
+    assert np.all(np.abs(found.error - whole)[1:] <= 2 * found.error_stderr[1:])
+    with pytest.raises(InputError, match="a few isolated points"):
+        predict(replace(problem, lr=2.8))
+
+
 @pytest.mark.usefixtures("never_diagonalised")
 def test_copies_of_a_point_with_different_labels_set_the_floor(rng):
     points, labels = cloud(rng, 100).labelled()

@@ -24,6 +24,11 @@ _LOOK_AHEAD, _SKETCH_MARGIN = 1.5, 1.03
 class MiniBatchDynamics(DataDynamics):
     """The error on the data's own points: exact where that is cheap, and otherwise checked."""
 
+    unresolved = (
+        "On this data the mini-batch curve rests on the noise of a few isolated points, which "
+        "cannot be resolved. Use a smaller step size, a larger batch, or fewer points."
+    )
+
     def __init__(
         self, basis: GramBasis, batch_size: int, noise: float, momentum: float = 0.0
     ) -> None:

@@ -12,7 +12,7 @@ group of points, and the c_ab with a ≠ b are pooled with others that decay at 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -141,6 +141,30 @@ def group_moments(directions: Directions, groups: list[Array], pool_ratio: float
             np.pad(np.diag(start), (0, len(eigenvalues) - paired)),
             2 * np.reshape(list(starts.values()), (-1, count)),
         ),
+    )
+
+
+def with_noise_kept(model: GroupedMoments, directions: Directions, ratio: float) -> GroupedMoments:
+    """Make the noise that stand-ins take stay in the group which caused it.
+
+    Stand-ins have no pairs, so they spread their noise over all groups. That is right for
+    eigenvectors that cover many points. This is the other extreme, which an isolated point reaches.
+    """
+    modes = directions.exact + np.flatnonzero(model.intakes[directions.exact :])
+    if not len(modes):
+        return model
+    values, largest = directions.values[modes], directions.values[0]
+    couplings, rates = [], []
+    for _, run in _pool_runs(2 * values / largest, (values / largest) ** 2, ratio):
+        intakes, overlaps = model.intakes[modes[run]], model.overlaps[modes[run]]
+        couplings.append(np.diag(intakes @ overlaps) - (overlaps.T * intakes) @ overlaps)
+        rates.append(np.average(values[run], weights=intakes))
+    return replace(
+        model,
+        sums=np.append(model.sums, 2 * np.array(rates)),
+        products=np.append(model.products, np.square(rates)),
+        couplings=np.concatenate([model.couplings, couplings]),
+        start=model.start._replace(pools=np.pad(model.start.pools, ((0, len(rates)), (0, 0)))),
     )
 
 

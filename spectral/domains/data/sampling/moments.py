@@ -6,6 +6,7 @@ grouped one is refined until two resolutions in a row agree on the curve that wa
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,31 +14,13 @@ import numpy as np
 
 from spectral.arrays import Array
 from spectral.domains.data.basis import GramBasis
-from spectral.domains.data.sampling.grouped_moments import GroupedMoments, group_moments
 from spectral.domains.data.sampling.momentum import exact_steps, momentum_strides
-from spectral.domains.data.sampling.point_groups import group_points, point_profiles
+from spectral.domains.data.sampling.resolutions import Models, Resolution
 from spectral.domains.data.sampling.strides import strides
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.runtime.cancellation import stop_if_cancelled
 from spectral.runtime.progress import progress_bar
-
-
-class Resolution(NamedTuple):
-    """How finely points are grouped, decay rates are pooled, and steps are followed.
-
-    On a large data set, only `eigenvectors` are followed one by one. Stand-ins take the others'
-    noise, and every other resolution moves those by twice their standard error. `halved`
-    takes the stand-ins from half of the Lanczos products.
-    """
-
-    groups: int
-    pool_ratio: float
-    bend: float
-    eigenvectors: int = 8
-    shifted: bool = False
-    halved: bool = False
-
 
 _RESOLUTIONS = (
     Resolution(12, 1.3, 1e-3, 8, shifted=True),
@@ -52,6 +35,8 @@ _NEGLIGIBLE = 1e-10
 """They need not agree below this share of the starting mean squared error."""
 _LEAST_DOUBT = 2e-3
 """The error that is stated even where two resolutions happen to agree more closely."""
+_UNSETTLED_MARGIN = 2.0
+"""Where no resolution passes its checks, their differences fall short of the true error."""
 _CHEAP_WORK, _AFFORDABLE_WORK = 2e9, 1e12
 """Limits on n³·steps: up to which the exact recursion comes first, and is the last resort."""
 _SMALLEST_STEP_WORK = 80**3
@@ -78,17 +63,18 @@ class Curve(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """A curve, and others that are each coarser in one way. An exact curve has none."""
+    """A curve, and the others that it was checked by. An exact curve has none."""
 
     curve: Curve
-    coarser: tuple[Curve, ...] = ()
+    others: tuple[Curve, ...] = ()
+    margin: float = 1.0
 
     def doubt(self, steps: Array) -> Array:
         """Estimate the curve's own error."""
         errors, total = self.curve.at(steps), np.zeros(len(steps))
-        for other in self.coarser:
+        for other in self.others:
             total += np.maximum(np.abs(errors - other.at(steps)), _LEAST_DOUBT * errors)
-        return np.asarray(total * (steps > 0))
+        return np.asarray(self.margin * total * (steps > 0))
 
 
 class SecondMoments:
@@ -99,28 +85,20 @@ class SecondMoments:
     ) -> None:
         self.momentum = momentum
         self.basis, self.sampling, self.noise = basis, 1 / batch_size, noise
-        self._models: dict[tuple[int, bool], GroupedMoments] = {}
-        self._fineness = (0, 0)
-        self._horizon = -1.0
+        self._models = Models(basis)
 
     def follow(self, schedule: Schedule, last: int) -> Checked:
         """Give the curve up to a step, or refuse it."""
         work = max(len(self.basis.data.points) ** 3, _SMALLEST_STEP_WORK) * last
         if work > _CHEAP_WORK or not self.basis.is_whole:
-            coarser = self._grouped(_RESOLUTIONS[0], schedule, last)
-            for previous, resolution in pairwise(_RESOLUTIONS):
-                fineness = self._fineness
-                finer, *halved = self._with_fine_stand_ins(resolution, schedule, last)
-                if fineness != self._fineness:
-                    coarser = self._grouped(previous, schedule, last)
-                checked = Checked(finer, (coarser, *halved))
-                if _agree(coarser, finer, last):
+            for coarser, finer in pairwise(_RESOLUTIONS):
+                checked = self._checked(coarser, finer, schedule, last)
+                if all(_agree(other, checked.curve, last) for other in checked.others):
                     return checked
-                coarser = finer
             if self.basis.diagonalise():
                 return self.follow(schedule, last)
             if not self.basis.is_whole:
-                return checked  # Its stated error is then above 1%.
+                return checked._replace(margin=_UNSETTLED_MARGIN)
         if work > _AFFORDABLE_WORK:
             raise InputError(
                 "The mini-batch curve on this data cannot be predicted to 2% for so many steps. "
@@ -134,9 +112,8 @@ class SecondMoments:
 
     def floor(self, lr: float) -> tuple[float, float]:
         """Give the error that a constant step settles at, and an estimate of that one's error."""
-        self._cover(0.0)
         floors = (
-            self._model(each).floor(lr, self.sampling, self.noise, self.momentum)
+            self._models.get(each, 0.0).floor(lr, self.sampling, self.noise, self.momentum)
             for each in _RESOLUTIONS
         )
         for coarser, finer in pairwise(floors):
@@ -145,25 +122,26 @@ class SecondMoments:
                 break
         return finer, max(gap, _LEAST_DOUBT * finer)
 
-    def _with_fine_stand_ins(
-        self, resolution: Resolution, schedule: Schedule, last: int
-    ) -> list[Curve]:
-        """Give a curve and, if it rests on stand-ins, the one from half of their products.
+    def _checked(
+        self, coarser: Resolution, finer: Resolution, schedule: Schedule, last: int
+    ) -> Checked:
+        """Give the finer resolution's curve, beside the coarser one's and other stand-ins' curves.
 
         A stand-in blurs which points its eigenvectors live on. That shows after several passes
         over the data at a large step, long after their total noise is right.
         """
+        follow = partial(self._grouped, schedule=schedule, last=last)
         while True:
-            curve = self._grouped(resolution, schedule, last)
+            curve = follow(finer)
             if self.basis.is_whole:
-                return [curve]
-            halved = self._grouped(resolution._replace(halved=True), schedule, last)
+                return Checked(curve, (follow(coarser),))
+            halved = follow(finer._replace(halved=True))
             if _agree(halved, curve, last) or not self.basis.refine_stand_ins():
-                return [curve, halved]
+                return Checked(curve, (follow(coarser), halved, follow(finer._replace(kept=True))))
 
     def _grouped(self, resolution: Resolution, schedule: Schedule, last: int) -> Curve:
-        self._cover(float(schedule.elapsed([last])[0]) / (1 - self.momentum))
-        model = self._model(resolution)
+        horizon = float(schedule.elapsed([last])[0]) / (1 - self.momentum)
+        model = self._models.get(resolution, horizon)
         if self.momentum:
             training = self.momentum, self.sampling, self.noise
             return Curve.through(
@@ -172,26 +150,6 @@ class SecondMoments:
         return Curve.through(
             strides(model, schedule, self.sampling, self.noise, last, resolution.bend)
         )
-
-    def _model(self, resolution: Resolution) -> GroupedMoments:
-        name = resolution.groups, resolution.halved
-        if name not in self._models or self._fineness != self.basis.fineness:
-            directions = self.basis.directions(
-                resolution.eigenvectors,
-                shifted_at=self._horizon if resolution.shifted else None,
-                halved=resolution.halved,
-            )
-            if self._fineness != self.basis.fineness:
-                self._models, self._fineness = {}, self.basis.fineness
-            groups = group_points(*point_profiles(directions), resolution.groups)
-            self._models[name] = group_moments(directions, groups, resolution.pool_ratio)
-        return self._models[name]
-
-    def _cover(self, horizon: float) -> None:
-        """Make the stand-ins reach this sum of step sizes."""
-        if horizon > self._horizon:
-            self.basis.cover_noise(horizon)
-            self._horizon = horizon
 
     def _exact(self, schedule: Schedule, last: int) -> Iterator[tuple[int, float]]:
         values, vectors = self.basis.whole.values, self.basis.whole.vectors
