@@ -59,9 +59,14 @@ def training_work(problem: Problem, simulation: Simulation) -> float:
     return simulation.runs * run_work(problem, width=simulation.width, test_points=points)
 
 
+def cpu_seconds(problem: Problem, simulation: Simulation) -> float:
+    """Estimate a simulation's time on one core."""
+    return _UPDATE_SECONDS * training_work(problem, simulation)
+
+
 def card_is_faster(problem: Problem, simulation: Simulation) -> bool:
     """Estimate whether a GPU would finish sooner than all of this machine's cores."""
-    on_one_core = _UPDATE_SECONDS * training_work(problem, simulation)
+    on_one_core = cpu_seconds(problem, simulation)
     # Cores beyond one for each run add little, and `threads` may not change the result.
     on_cpu = on_one_core / min(limits.usable_cores(), simulation.runs)
     layer = _CARD_LAYER_SECONDS if batch_size(problem) == 1 else _CARD_BATCH_LAYER_SECONDS

@@ -255,12 +255,15 @@ class Table:
             if isinstance(cell, Mathematics):
                 return f"${cell.latex}$"
             if cell is None or isinstance(cell, str):
-                return "{" + "".join(_LATEX.get(c, c) for c in cell or "") + "}"
+                escaped = "".join(_LATEX.get(c, c) for c in cell or "")
+                return "{" + re.sub("-(?=-)", "-{}", escaped) + "}"  # Or -- would become a dash.
             # 1.5e-07 becomes 1.5 times 10 to the power -7.
             number = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", _brief(cell))
             return f"${number}$".replace("inf", r"\infty")
 
         lines = [" & ".join(map(cell_text, row.values())) + r" \\" for row in self.rows()]
+        if any(r"\frac" in line for line in lines):  # Fractions would touch the next row's.
+            lines[:-1] = [line + r" \addlinespace" for line in lines[:-1]]
         header = " & ".join(cell_text(name.replace("_", " ")) for name in self.columns) + r" \\"
         layout = "".join(alignment[0] for alignment in self._alignments())
         top = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", header, r"\midrule"]

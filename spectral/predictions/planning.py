@@ -148,7 +148,7 @@ def _answer(problem: Problem, answers: _Answers, stderrs: _Answers, error: float
     if stderrs.steps_to_error:
         return f"It cannot be told when, at infinite width, the error falls to {goal}."
     reason = _obstacle(problem, answers, error)
-    return f"At infinite width, the error {error:g} is never reached: {reason}"
+    return f"At infinite width, the error {error:g} is never reached with these settings: {reason}"
 
 
 def _remedies(
@@ -165,7 +165,9 @@ def _remedies(
     ]
     best = best_remedy(problem, found)
     count = int(known_digits(best.steps, best.stderr))
-    return rows, [f"With {best.options}, it takes {count:,} steps at infinite width."]
+    is_quickest = best.steps == min(own.steps for own in found)
+    why = "" if is_quickest else " Those below with fewer steps need more samples."
+    return rows, [f"With {best.options}, it takes {count:,} steps at infinite width.{why}"]
 
 
 def _remark5(problem: Problem, error: float) -> tuple[list[dict[str, object]], list[str]]:
@@ -178,7 +180,8 @@ def _remark5(problem: Problem, error: float) -> tuple[list[dict[str, object]], l
         _row("remark5_log10_steps", log10_steps, 0, "and for 10 to this power of them"),
     ]
     count = f"10^{log10_steps:,.0f}" if math.isfinite(log10_steps) else "infinitely many"
-    return rows, [f"Remark 5 of Xu and Zhu asks for {count} steps of size {theta:.2g}/(t+1)."]
+    steps = f"{count} steps of size {theta:.2g}/(t+1)"
+    return rows, [f"For comparison, the bound in Remark 5 of Xu and Zhu asks for {steps}."]
 
 
 def _answers(problem: Problem, dynamics: Dynamics, error: float) -> _Answers:

@@ -1,16 +1,18 @@
 """The progress bar that all long work shows."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 lazy from tqdm import tqdm
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 900.0
 """Seconds between two lines of progress in a log."""
+_MANY_STEPS = 100
 
 
 silenced: ContextVar[bool] = ContextVar("silenced", default=False)
@@ -66,4 +68,20 @@ def progress_bar(items: Iterable[Any] | None = None, *, shown: bool, **options: 
     shown = shown and not silenced.get()
     if shown and not sys.stderr.isatty() and "ipykernel" not in sys.modules:
         options |= {"file": _log, "position": 0, "ascii": True}
-    return tqdm(items, delay=1, leave=False, disable=not shown, **options)
+    return _bar_class()(items, delay=1, leave=False, disable=not shown, **options)
+
+
+@cache
+def _bar_class() -> type[tqdm]:
+    class Bar(tqdm):
+        @property
+        def format_dict(self) -> dict[str, Any]:
+            """Give no time estimate from the first of many steps, which includes compiling."""
+            shown: dict[str, Any] = super().format_dict
+            if self.n == 1 and (self.total or 0) > _MANY_STEPS:
+                shown |= {"rate": None, "initial": 1}
+            return shown
+
+    # tqdm's own lock is a semaphore between processes, which Ctrl-C would leak.
+    Bar.set_lock(threading.RLock())
+    return Bar

@@ -17,7 +17,12 @@ ROOT = Path(__file__).parents[2]
 # sum() over a range is one call into C that Python cannot interrupt, as LAPACK's calls are.
 STUCK = """
 from ntk_spectra import commands, main
-commands.app = lambda *_, **__: (print("working", flush=True), sum(range(10**15)))
+from spectral.runtime.progress import progress_bar
+def stuck(*_, **__):
+    with progress_bar(total=2, shown=True):
+        print("working", flush=True)
+        sum(range(10**15))
+commands.app = stuck
 main.main([])
 """
 
@@ -45,6 +50,14 @@ def test_output_in_an_encoding_without_square_roots():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=environment)
     assert printed.decode().strip() == "√"
+
+
+def test_the_first_of_many_steps_gives_no_time_estimate():
+    with progress.progress_bar(total=10**6, shown=True) as bar:
+        bar.update()
+        assert "<?" in str(bar)
+        bar.update()
+        assert "<?" not in str(bar)
 
 
 def test_a_log_gets_a_few_whole_lines(capsys, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 
 from ntk_spectra.commands import app
 from ntk_spectra.main import main
-from spectral import Architecture, ntk, spectrum
+from spectral import Architecture, Table, ntk, spectrum
 from validation.sweeps.study_file import read_study
 
 
@@ -29,6 +29,12 @@ def test_exact_eigenvalues_are_written_as_latex(output_of):
     table = output_of("eigenvalues --depth 1 --exact --dim d --max-degree 0 --format latex")
     assert r"\Gamma" in table
     assert "**" not in table
+
+
+def test_latex_keeps_fractions_apart_and_options_as_typed(output_of):
+    table = output_of("eigenvalues --depth 1 --dim 5 --exact --max-degree 2 --format latex")
+    assert table.count(r"\\ \addlinespace") == 2
+    assert "{-{}-lr 1e-3}" in Table.of({"meaning": ["--lr 1e-3"]}).render("latex")
 
 
 def test_a_grid_can_have_a_column_for_each_depth(output_of):

@@ -60,6 +60,8 @@ def test_four_depths_have_a_short_legend_and_one_clear_guide():
     entries = [text.get_text() for text in left.get_legend().get_texts()]
     assert entries == ["depth 1", "depth 2", "depth 3", "depth 4", "limiting slope −5"]
     assert right.get_legend() is None
+    assert len({line.get_marker() for line in left.lines[:4]}) == 4
+    assert "are not drawn" in " ".join(result.notes)  # Depth 1 has no odd degree above 1.
     *points, guide = result.panels[0].series
     assert np.diff(guide.y) / np.diff(np.log10(guide.x)) == pytest.approx(-5)
     line = np.interp(np.log10(range(10, 41)), np.log10(guide.x), guide.y)

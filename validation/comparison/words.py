@@ -15,8 +15,8 @@ from validation.forecasting.report import basis, causes, outcome
 
 _BOUNDS = {
     "corollary4_paper": "Corollary 4's first term as stated",
-    "corollary4": "that term with the sound rate",
-    "corollary4_paper_full": "the full bound",
+    "corollary4": "Corollary 4's first term with the sound rate",
+    "corollary4_paper_full": "Corollary 4's full bound",
     "theorem3": "Theorem 3's first term",
 }
 _STATUSES = {
@@ -83,7 +83,7 @@ def _bounds(comparison: Comparison) -> str:
         if name in comparison.bounds:
             alike[comparison.bounds[name]].append(words)
     outcomes = [
-        _STATUSES[outcome.status].format(bound=" and ".join(names), step=outcome.step)
+        _STATUSES[outcome.status].format(bound=", and ".join(names), step=outcome.step)
         for outcome, names in alike.items()
     ]
     return comparison.prediction.bounds_remark(*outcomes)

@@ -26,6 +26,8 @@ _LINE_OPTIONS: dict[Style, dict[str, Any]] = {
     Style.BOUND: {"linestyle": "--", "linewidth": 1.3},
     Style.GUIDE: {"linestyle": ":", "linewidth": 1.4},
 }
+_MARKERS = "osD^v<>p"
+"""Where several series are dots alone, each has a hollow shape, so that none hides another."""
 _PANEL_WIDTH, _NARROW_PANEL = 4.6, 3.0
 """In inches: the usual width of a panel, and that below which fewer ticks fit."""
 _WIDEST_PAGE, _PAPER_FONT_SIZE = 8.5, 8
@@ -81,6 +83,7 @@ def render(figure: Figure, image_format: str, dpi: int) -> bytes:
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
     lowest_values = []
+    has_rival_dots = sum(series.style == Style.POINTS for series in panel.series) > 1
     for series in panel.series:
         y = np.asarray(series.y, dtype=float)
         visible = np.isfinite(y)
@@ -88,7 +91,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
             visible &= y > 0
         if not visible.any():
             continue
-        _draw_series(axes, series, np.where(visible, y, np.nan))
+        _draw_series(axes, series, np.where(visible, y, np.nan), hollow=has_rival_dots)
         if series.style not in (Style.BOUND, Style.GUIDE):
             lowest_values.append(y[visible].min())
     if panel.mark:
@@ -105,11 +108,15 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.grid(alpha=0.25, linewidth=0.5)
 
 
-def _draw_series(axes: Axes, series: Series, y: np.ndarray) -> None:
+def _draw_series(axes: Axes, series: Series, y: np.ndarray, *, hollow: bool) -> None:
     x = np.asarray(series.x, dtype=float)
     colour = PALETTE[series.colour % len(PALETTE)]
     label = _literal(series.label) if series.in_legend else ""
-    axes.plot(x, y, label=label, color=colour, **_LINE_OPTIONS[series.style])
+    options = _LINE_OPTIONS[series.style]
+    if hollow and series.style == Style.POINTS:
+        marker = _MARKERS[series.colour % len(_MARKERS)]
+        options = options | {"marker": marker, "markersize": 4, "fillstyle": "none", "mew": 0.8}
+    axes.plot(x, y, label=label, color=colour, **options)
     if series.band is not None:
         band = np.asarray(series.band, dtype=float)
         axes.fill_between(x, y - band, y + band, color=colour, alpha=0.2, linewidth=0)

@@ -4,6 +4,7 @@ import math
 import textwrap
 from typing import Any, NamedTuple, cast
 
+lazy from matplotlib import rcParams
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.legend import Legend
@@ -26,7 +27,8 @@ _BESIDE_THE_AXES = 0.6
 """About what the vertical axis takes, with its numbers and its label."""
 _MARGIN = 0.12
 _MOST_COLUMNS = 8
-_LEGEND_OPTIONS: dict[str, Any] = {"fontsize": "small", "frameon": False}
+_LEGEND_TYPE = 7 / 8
+"""A legend's share of the font size. Journals ask for at least 7 points."""
 _TIGHT: dict[str, Any] = {"columnspacing": 1.2, "handletextpad": 0.5}
 _LINES_ABOVE_A_LEGEND = 3.2
 """The numbers and the label of the horizontal axis take this many lines of text."""
@@ -53,12 +55,16 @@ def read_size(size: SizeLike) -> Size:
     return found
 
 
+def _legend_options() -> dict[str, Any]:
+    return {"fontsize": _LEGEND_TYPE * rcParams["font.size"], "frameon": False}
+
+
 def legend_below(axes: Axes, **options: Any) -> Legend:
     """Put a legend under the axis label. The gap is in lines of text, so it survives a resize."""
     drop = _LINES_ABOVE_A_LEGEND * float(axes.xaxis.label.get_fontsize())
     anchor = offset_copy(axes.transAxes, cast("Figure", axes.figure), y=-drop, units="points")
     place: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "bbox_transform": anchor}
-    return axes.legend(loc="upper center", **place, **_LEGEND_OPTIONS, **options)
+    return axes.legend(loc="upper center", **place, **_legend_options(), **options)
 
 
 def fit(figure: Figure, size: Size, *, rows: int, columns: int) -> None:
@@ -129,7 +135,7 @@ def _widest_legend(owner: Figure | Axes, lines: list[Any], room: float) -> None:
     for columns in sorted((count for count in counts if count <= _MOST_COLUMNS), reverse=True):
         options = {"handles": lines, "ncols": columns, **_TIGHT}
         if isinstance(owner, Figure):
-            legend = owner.legend(loc="outside lower center", **_LEGEND_OPTIONS, **options)
+            legend = owner.legend(loc="outside lower center", **_legend_options(), **options)
         else:
             legend = legend_below(owner, **options)
         if _length(legend) <= room:

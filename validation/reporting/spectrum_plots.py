@@ -62,6 +62,8 @@ def plot_spectra(
         decay.append(Series(label, degrees, _logs(found, units[colour]), style, colour))
         kernels += _kernel_series(found, label, colour, units[colour])
         notes += found.remarks()
+        if np.isneginf(found.log_eigenvalues).any():
+            notes.append("Eigenvalues that are 0 have no logarithm, and are not drawn.")
     decay += _slope_guides(spectra, units)
     over = "/h(1)" if relative else ""
     xscale: Scale = "linear" if is_short else "symlog"

@@ -42,7 +42,9 @@ def connect(address: str) -> Client:
     try:
         import distributed
     except ImportError:
-        raise InputError("A scheduler needs Dask. Install ntk-spectra's extra 'cluster'.") from None
+        raise InputError(
+            'A scheduler needs Dask. In the clone, run: pip install ".[cluster]"'
+        ) from None
     try:
         return distributed.Client(address, timeout=20, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -164,7 +164,7 @@ class ListedSpectrum(Tabular):
             remarks = [f"The {size:,} listed eigenvalues are taken to be the whole spectrum."]
         else:
             remarks = [
-                f"The list of eigenvalues is cut off after {size:,}, and leaves out "
+                f"The list of eigenvalues is cut off after {size:,} entries, and leaves out "
                 f"{100 * self.unlisted_trace / self.trace:.2g}% of the trace. A prediction's error "
                 "covers that part standing still, and moving as fast as it can."
             ]

@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 
-from network.work import run_work
+from network import Simulation
+from network.work import cpu_seconds, run_work
 from spectral import Problem, Table
 from spectral.predictions.planning import WIDTH_ADVICE
 from spectral.tables import Tabular
@@ -105,9 +106,12 @@ class WidthPlan(Tabular):
         runs = runs_to_check(self.problem, chosen.width, steps)
         simulation = f"Simulation({chosen.width}, {runs=}, test_points={POINTS_TO_CHECK})"
         in_python = f"validate(problem.with_steps({steps}), {simulation})"
+        checking = Simulation(chosen.width, runs, test_points=POINTS_TO_CHECK)
+        minutes = cpu_seconds(self.problem.with_steps(steps), checking) / 60
+        cost = f" The check takes roughly {minutes:.0f} minutes of one core." if minutes > 2 else ""
         return [
             f"Train width {chosen.width:,} for {steps:,} steps. The error falls to {goal} in "
-            f"about {count:,} steps (95%: {low:,} to {high:,}).",
+            f"about {count:,} steps (95%: {low:,} to {high:,}).{cost}",
             f"Check it by training: {check or in_python}",
         ]
 
