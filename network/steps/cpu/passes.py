@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from network.compilation import compiled, dot, inlined
-from network.models.layout import LINE_BYTES, PANEL_LINES
+from network.models.layout import LINE_BYTES, PANEL_REGISTERS
 from network.steps.cpu import sparse_panels, sparse_rows
 from network.steps.cpu.architecture import Shape, activate
 from network.steps.cpu.sparse_rows import Span
@@ -90,7 +90,7 @@ def _matrix(weights: Array, layer: int, shape: Shape) -> Array:
 def _own_units(member: Member, scratch: Scratch) -> Span:
     """Give a member's hidden units, as whole lines for one sample and whole panels for more."""
     _, _, batch, width = scratch.slopes.shape
-    lines = 1 if batch == 1 else PANEL_LINES
+    lines = 1 if batch == 1 else PANEL_REGISTERS
     return own_part(member, width, lines * LINE_BYTES // scratch.slopes.itemsize)
 
 

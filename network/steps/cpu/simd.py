@@ -1,4 +1,4 @@
-"""Vectors of whole cache lines for Numba. LLVM maps them onto whatever registers exist.
+"""Vectors for Numba, sized so that the loops' sums stay in this processor's registers.
 
 Offsets count elements from the start of a C-contiguous array, whatever its shape. The last few
 intrinsics let threads wait for each other.
@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 
 from llvmlite import ir
+from llvmlite.binding import get_host_cpu_features
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
@@ -15,9 +16,11 @@ from numba.core.datamodel import DataModelManager
 from numba.core.typing import Signature
 from numba.extending import intrinsic, models, register_model
 
-from network.models.layout import LINE_BYTES, PANEL_LINES
+from network.models.layout import LINE_BYTES, PANEL_REGISTERS
 
 _INDEX = ir.IntType(32)
+_REGISTER_BYTES = LINE_BYTES if get_host_cpu_features().get("avx512f") else LINE_BYTES // 2
+"""AVX2's registers hold half a cache line, and so does a pair of ARM's."""
 
 type _Values = Sequence[ir.Value]
 type _Intrinsic = tuple[Signature, Callable[..., ir.Value]]
@@ -25,11 +28,11 @@ type _Intrinsic = tuple[Signature, Callable[..., ir.Value]]
 
 
 class Vector(types.Type):
-    """As many floats as fill some cache lines."""
+    """As many floats as fill some registers."""
 
-    def __init__(self, dtype: types.Float, lines: int) -> None:
-        self.dtype, self.lanes = dtype, 8 * LINE_BYTES * lines // dtype.bitwidth
-        super().__init__(name=f"Vector({dtype}, {lines})")
+    def __init__(self, dtype: types.Float, registers: int) -> None:
+        self.dtype, self.lanes = dtype, 8 * _REGISTER_BYTES * registers // dtype.bitwidth
+        super().__init__(name=f"Vector({dtype}, {registers})")
 
 
 @register_model(Vector)
@@ -55,21 +58,21 @@ def _call(
     return builder.call(function, arguments, fastmath=("reassoc",) if "reduce" in name else ())
 
 
-def _zeros(array: types.Array, lines: int) -> _Intrinsic:
-    vector = Vector(array.dtype, lines)
+def _zeros(array: types.Array, registers: int) -> _Intrinsic:
+    vector = Vector(array.dtype, registers)
     return vector(array), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
 @intrinsic
-def zero_line(_: object, array: types.Array) -> _Intrinsic:
-    """Give one line of zeros of the array's type."""
+def zero_register(_: object, array: types.Array) -> _Intrinsic:
+    """Give one register of zeros of the array's type."""
     return _zeros(array, 1)
 
 
 @intrinsic
 def zero_panel(_: object, array: types.Array) -> _Intrinsic:
     """Give one panel of zeros of the array's type."""
-    return _zeros(array, PANEL_LINES)
+    return _zeros(array, PANEL_REGISTERS)
 
 
 @intrinsic

@@ -3,6 +3,7 @@ works on tiles that stay in the first-level cache, with a panel of columns in re
 """
 
 from network.compilation import compiled, inlined
+from network.models.layout import LINE_BYTES
 from network.steps.cpu.simd import (
     fma,
     lanes,
@@ -11,14 +12,13 @@ from network.steps.cpu.simd import (
     splat,
     store,
     total,
-    zero_line,
     zero_panel,
 )
 from network.steps.cpu.sparse_rows import Choices, Span, choose
 from spectral.arrays import Array
 
 TILE = 64
-"""This many panels take 32 kB."""
+"""This many panels take at most 32 kB."""
 _NARROWEST_FETCHED = 600
 """Shorter rows belong to networks that stay in the nearer caches anyway."""
 
@@ -30,11 +30,10 @@ def _fetch_next(matrix: Array, row: int, column: int, tile: Span, columns: Span)
     A tile's rows are far apart, so the processor cannot guess them. `tile` is its shape.
     """
     (height, length), pitch = tile, matrix.shape[1]
-    if pitch >= _NARROWEST_FETCHED:
-        is_last = column + length >= columns[1]
-        start = (row + height) * pitch + columns[0] if is_last else row * pitch + column + length
-        for offset in range(0, length, lanes(zero_line(matrix))):
-            prefetch(matrix, start + offset)
+    is_last = column + length >= columns[1]
+    start = (row + height) * pitch + columns[0] if is_last else row * pitch + column + length
+    for offset in range(0, length, LINE_BYTES // matrix.itemsize):
+        prefetch(matrix, start + offset)
 
 
 @compiled
@@ -53,9 +52,10 @@ def add_product(
                     factors[slot, i] *= gain
             for j in range(columns[0], columns[1], lanes(panel)):
                 for slot in range(slots):
-                    _fetch_next(out, top + slot, j, tile, columns)
-                    for ahead in range(low + slot, min(low + TILE, len(right)), slots):
-                        _fetch_next(right, ahead, j, tile, columns)
+                    if pitch >= _NARROWEST_FETCHED:
+                        _fetch_next(out, top + slot, j, tile, columns)
+                        for ahead in range(low + slot, min(low + TILE, len(right)), slots):
+                            _fetch_next(right, ahead, j, tile, columns)
                     target = (top + slot) * out.shape[1] + j
                     sums = load(out, target, panel)
                     for i in range(choices.counts[slot]):
@@ -78,8 +78,9 @@ def backward(
                 choose(inputs[top + slot, low : low + height], choices, slot)
             for j in range(0, width, 2 * step):
                 for slot in range(slots):
-                    for ahead in range(low + slot, low + height, slots):
-                        _fetch_next(matrix, ahead, j, (height, 2 * step), (0, width))
+                    if pitch >= _NARROWEST_FETCHED:
+                        for ahead in range(low + slot, low + height, slots):
+                            _fetch_next(matrix, ahead, j, (height, 2 * step), (0, width))
                     source = (top + slot) * signals.shape[1] + j
                     first, second = (
                         load(signals, source, panel),

@@ -15,8 +15,8 @@ from network.steps.cpu.simd import (
     splat,
     store,
     total,
-    zero_line,
     zero_panel,
+    zero_register,
 )
 from network.steps.cpu.team import Member, own_part
 from spectral.arrays import Array
@@ -102,7 +102,7 @@ def _forward_in_lines(
     matrix: Array, share: float, out: Array, columns: Span, rows: Array, factors: Array, count: int
 ) -> None:
     """Stream whole rows. Each sum is taken in the same order as in a panel."""
-    line = zero_line(matrix)
+    line = zero_register(matrix)
     for i in range(0, count, 4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
         following = _offsets(rows, i + 4 if i + 4 < count else i, matrix.shape[1])
@@ -132,7 +132,7 @@ def backward(
 
     The sweep starts from the last row, which the forward pass has left in cache.
     """
-    rows, factors, line = choices.rows[slot], choices.factors[slot], zero_line(matrix)
+    rows, factors, line = choices.rows[slot], choices.factors[slot], zero_register(matrix)
     first, last = own_part(member, choices.counts[slot], 4)
     for i in range((last - 1) // 4 * 4, first - 1, -4):
         a, b, c, d = _offsets(rows, i, matrix.shape[1])
