@@ -105,7 +105,7 @@ JOBS = {
         1,
         lambda n: command(f"predict --target x1 --schedule inverse --steps {n}"),
     ),
-    "plan: dim": (10, 0, lambda n: command(f"plan --target x1*x2*x3 --dim {n}")),
+    "plan: dim": (10, 0, lambda n: command(f"plan --target x1 --dim {n} --noise 0 --lr 4")),
     "eigenvalues, cube: dim": (1000, 1, lambda n: command(f"eigenvalues --domain cube --dim {n}")),
     "eigenvalues, cube: degree": (
         100,

@@ -18,7 +18,7 @@ from spectral.dynamics.schedule import Schedule
 
 _BLOCK = 2**16
 _CURVES_KEPT = 1024
-_LOOK_AHEAD, _SKETCH_MARGIN = 1.5, 1.03
+_LOOK_AHEAD, _SKETCH_MARGIN, _END_RATIO = 1.5, 1.03, 1.08
 
 
 class MiniBatchDynamics(DataDynamics):
@@ -103,7 +103,9 @@ def _marks(curve: Callable[[Array], Array], steps: Array, level: float, last: fl
     marks = np.zeros(len(steps), bool)
     while True:
         near = steps <= last
-        marks[near] = curve(steps[near]) <= level
+        # A search closes in on one step. With its end rounded up, one curve serves every round.
+        end = _END_RATIO ** math.ceil(math.log(min(last, _SKETCH_MARGIN * steps[-1]), _END_RATIO))
+        marks[near] = curve(np.append(steps[near], math.ceil(end)))[:-1] <= level
         if marks.any() or near.all():
             return marks
         last *= _LOOK_AHEAD**2
