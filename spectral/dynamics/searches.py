@@ -86,12 +86,16 @@ def _scan(dynamics: Dynamics, schedule: Schedule, level: float) -> int | None:
     return None
 
 
-def best_constant_step(
-    dynamics: Dynamics, steps: int, limit: float, *, near: float | None = None
-) -> BestStep:
-    """Find the step size below `limit` that gives the lowest error after so many steps.
+def best_constant_step(dynamics: Dynamics, steps: int, limit: float) -> BestStep:
+    """Find the step size below `limit` that gives the lowest error after so many steps."""
+    lr = _best_step_size(dynamics, steps, limit, near=None)
+    final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
+    return BestStep(lr, math.sqrt(max(final, 0) / dynamics.start))
 
-    The search is in the log-odds of lr/limit, as the best step can be tiny or next to the limit.
+
+def _best_step_size(dynamics: Dynamics, steps: int, limit: float, *, near: float | None) -> float:
+    """Search in the log-odds of lr/limit, as the best step can be tiny or next to the limit.
+
     `near` is the best step size for a similar number of steps, which saves a wide search.
     """
 
@@ -121,23 +125,19 @@ def best_constant_step(
             method="bounded",
             options={"xatol": _LOG_ODDS_TOLERANCE},
         ).x
-    lr = _as_printed(step_size(best))
-    final = dynamics.curve(Schedule(lr, "constant"), np.array([steps]))[0]
-    return BestStep(lr, math.sqrt(max(final, 0) / dynamics.start))
+    return _as_printed(step_size(best))
 
 
 def fastest_constant_step(dynamics: Dynamics, error: float, limit: float) -> FastestStep | None:
     """Find the constant step size that reaches an error in the fewest steps.
 
     From any step size that reaches it, this asks for the best one over one step fewer, until
-    that no longer reaches the error.
+    that no longer reaches the error sooner.
     """
     fastest = _any_reaching_step(dynamics, error, limit)
     lr = None
     while fastest is not None and fastest.steps > 1:
-        lr, reached = best_constant_step(dynamics, fastest.steps - 1, limit, near=lr)
-        if reached > error:
-            break
+        lr = _best_step_size(dynamics, fastest.steps - 1, limit, near=lr)
         steps = first_crossing(dynamics, Schedule(lr, "constant"), error)
         if steps is None or steps >= fastest.steps:
             break
