@@ -108,7 +108,7 @@ class WidthPlan(Tabular):
         in_python = f"validate(problem.with_steps({steps}), {simulation})"
         checking = Simulation(chosen.width, runs, test_points=POINTS_TO_CHECK)
         minutes = cpu_seconds(self.problem.with_steps(steps), checking) / 60
-        cost = f" The check takes roughly {minutes:.0f} minutes of one core." if minutes > 2 else ""
+        cost = f" The check takes {minutes:.0f} minutes of one core or more." if minutes > 2 else ""
         return [
             f"Train width {chosen.width:,} for {steps:,} steps. The error falls to {goal} in "
             f"about {count:,} steps (95%: {low:,} to {high:,}).{cost}",
