@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from spectral import gram_matrix
+
 
 def recursion(eigenvalues, traces, energies, rates, momentum, batch_size, noise):
     """Give the mean squared error before the first step and after each one, in long doubles."""
@@ -34,6 +36,20 @@ def data_curve(gram, start, rates, momentum, batch_size, noise):
         moments = data_step(gram, (moments + moments.T) / 2, lr, momentum, batch_size, noise)
         errors.append(np.trace(moments[: len(gram), : len(gram)]))
     return np.array(errors) / len(gram)
+
+
+def on_data(problem):
+    """Give `data_curve` for a problem."""
+    points, labels = problem.target.labelled()
+    start = np.outer(labels, labels)
+    if problem.start_kernel is not None:
+        start += gram_matrix(problem.start_kernel, points)
+    gram, rates = (
+        gram_matrix(problem.training_kernel, points),
+        problem.step_sizes.rates(0, problem.steps),
+    )
+    noise = problem.noise if problem.batch_size else 0
+    return data_curve(gram, start, rates, problem.momentum, problem.batch_size, noise)
 
 
 def simulate(problem, runs, rng):

@@ -22,7 +22,7 @@ from spectral import (
 from spectral.domains.data import basis
 from spectral.domains.data.sampling import moments
 from tests.oracles import second_moments
-from tests.oracles.momentum import data_curve
+from tests.oracles.momentum import on_data
 from tests.oracles.second_moments import normalised_curve
 
 
@@ -188,7 +188,6 @@ def test_a_step_that_overshoots_the_first_mode_can_be_followed_for_long(seed, mo
     if momentum:
         problem = replace(problem, lr=0.97 * stable_lr(problem))
     found = predict(replace(problem, steps=10_000), checkpoints=[50]).error
-    gram, start = gram_matrix(problem.training_kernel, points), np.outer(data.labels, data.labels)
-    squares = data_curve(gram, start, [problem.lr] * 50, momentum, 1, 0)
+    squares = on_data(replace(problem, steps=50))
     assert found[1] == pytest.approx(math.sqrt(squares[-1] / squares[0]), rel=0.01)
     assert found[2] < found[1]

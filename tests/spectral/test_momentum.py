@@ -139,19 +139,6 @@ def clustered(size, rng):
     return Dataset(points, np.where(np.arange(size) < size // 6, -3, 1 + points[:, 0]))
 
 
-def on_data(problem):
-    points, labels = problem.target.labelled()
-    start = np.outer(labels, labels)
-    if problem.start_kernel is not None:
-        start += gram_matrix(problem.start_kernel, points)
-    gram, rates = (
-        gram_matrix(problem.training_kernel, points),
-        problem.step_sizes.rates(0, problem.steps),
-    )
-    noise = problem.noise if problem.batch_size else 0
-    return oracle.data_curve(gram, start, rates, problem.momentum, problem.batch_size, noise)
-
-
 @pytest.mark.parametrize("batch_size", [1, 20, None])
 @pytest.mark.parametrize(
     "schedule", ["constant", pytest.param("1/sqrt(1 + t/50)", marks=pytest.mark.slow)]
@@ -160,7 +147,7 @@ def test_curves_on_data(batch_size, schedule, rng, monkeypatch):
     options = {"momentum": 0.9, "batch_size": batch_size, "schedule": schedule, "noise": 0.2}
     problem = Problem(clustered(40, rng), None, Architecture(2), "gaussian", 400, **options)
     problem, steps = near_limit(problem, 0.8), np.arange(401)
-    expected = on_data(problem)
+    expected = oracle.on_data(problem)
     assert squared(problem, steps) == pytest.approx(expected, rel=1e-6)
     level = np.sqrt(expected[:300].min() / expected[0]) * 1.001
     assert steps_to_error(problem, error=level) == np.argmax(expected <= level**2 * expected[0])
@@ -194,4 +181,6 @@ def test_the_stable_step_and_the_floor_on_data(batch_size, rng):
     images = [oracle.data_step(gram, (u + u.T) / 2, limit, 0.7, batch_size).ravel() for u in units]
     assert np.abs(np.linalg.eigvals(images)).max() == pytest.approx(1, abs=1e-6)
     problem = replace(problem, lr=0.6 * limit, steps=1000)
-    assert problem.dynamics.floor(problem.lr) == pytest.approx(on_data(problem)[-1], rel=1e-3)
+    assert problem.dynamics.floor(problem.lr) == pytest.approx(
+        oracle.on_data(problem)[-1], rel=1e-3
+    )

@@ -17,6 +17,7 @@ from spectral.domains.data.basis import GramBasis
 from spectral.domains.data.sampling.momentum import exact_steps, momentum_strides
 from spectral.domains.data.sampling.resolutions import Models, Resolution
 from spectral.domains.data.sampling.strides import strides
+from spectral.dynamics.optimiser import sgd
 from spectral.dynamics.schedule import Schedule
 from spectral.errors import InputError
 from spectral.runtime.cancellation import stop_if_cancelled
@@ -83,7 +84,7 @@ class SecondMoments:
     def __init__(
         self, basis: GramBasis, batch_size: int, noise: float, momentum: float = 0.0
     ) -> None:
-        self.momentum = momentum
+        self.momentum, self._optimiser = momentum, sgd(batch_size, momentum)
         self.basis, self.sampling, self.noise = basis, 1 / batch_size, noise
         self._models = Models(basis)
 
@@ -140,8 +141,7 @@ class SecondMoments:
                 return Checked(curve, (follow(coarser), halved, follow(finer._replace(kept=True))))
 
     def _grouped(self, resolution: Resolution, schedule: Schedule, last: int) -> Curve:
-        horizon = float(schedule.elapsed([last])[0]) / (1 - self.momentum)
-        model = self._models.get(resolution, horizon)
+        model = self._models.get(resolution, self._optimiser.horizon(schedule, last))
         if self.momentum:
             training = self.momentum, self.sampling, self.noise
             return Curve.through(

@@ -71,11 +71,12 @@ def strides(
             return
         most = 1 if step < SINGLE_STEPS else wanted
         length, lr, tilt = steady_stretch(schedule, step, most, last)
-        swing = float(np.abs(1 - model.losses(lr, sampling)).max())
+        losses = model.losses(lr, sampling)
+        swing = float(np.abs(1 - losses).max())
         if length > 1 and swing > LARGEST_SWING ** (1 / length):
             wanted = max(1, min(length - 1, int(math.log(LARGEST_SWING, swing))))
             continue
-        after = _advance(model, state, length, lr, tilt, sampling, noise)
+        after = _advance(model, state, length, losses, lr**2 * sampling, tilt, noise)
         bend = _bend(model, state, after, length)
         if length == 1 or bend < 3 * aim:
             state, step = after, step + length
@@ -112,13 +113,12 @@ def _advance(
     model: GroupedMoments,
     state: _State,
     length: int,
-    lr: float,
+    losses: Array,
+    gain: float,
     tilt: float,
-    sampling: float,
     noise: float,
 ) -> _State:
-    """Take `length` steps of mean size `lr`."""
-    losses, gain = model.losses(lr, sampling), lr**2 * sampling
+    """Take `length` steps. At their mean size η, each has these losses, and the gain η²/B."""
     trend = math.exp(state.growth * length)
     if length == 1:
         drive = np.full_like(losses, gain), state.squares
